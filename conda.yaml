@@ -1,0 +1,22 @@
+# Written by tools/generate.py. Edit its sources, not this file.
+name: cutplane
+channels:
+- conda-forge
+dependencies:
+- python=3.11
+- pip
+- pip:
+  - click>=8.2
+  - filelock>=3.16
+  - keras>=3.16,<4
+  - matplotlib>=3.9
+  - mlflow>=3.19,<4
+  - numpy>=2.1
+  - pandas>=2.2
+  - pillow>=11
+  - psutil>=6
+  - scipy>=1.15
+  - sqlalchemy>=2
+  - tabulate>=0.9
+  - tensorflow>=2.22,<3
+  - tqdm>=4.66

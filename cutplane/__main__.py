@@ -1,0 +1,3 @@
+from cutplane.cli import main
+
+main(prog_name="cutplane")

@@ -1,0 +1,33 @@
+"""The entry points as Python functions."""
+
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import ParamSpec
+
+from cutplane import specs
+from cutplane.result import Result
+
+P = ParamSpec("P")
+
+
+def execute(spec: specs.RunSpec) -> Result:
+    # Imported by name so that only the chosen step pays for its libraries.
+    step = importlib.import_module(f"cutplane.steps.{spec.entry_point}")
+    result: Result = step.run(spec)
+    return result
+
+
+def _function(spec_type: Callable[P, specs.RunSpec]) -> Callable[P, Result]:
+    def function(*args: P.args, **parameters: P.kwargs) -> Result:
+        return execute(spec_type(*args, **parameters))
+
+    function.__name__ = function.__qualname__ = spec_type.entry_point  # type: ignore[attr-defined]
+    function.__doc__ = spec_type.__doc__
+    function.__signature__ = inspect.signature(spec_type).replace(return_annotation=Result)  # type: ignore[attr-defined]
+    return function
+
+
+probe = _function(specs.ProbeSpec)
+section = _function(specs.SectionSpec)
+theory = _function(specs.TheorySpec)

@@ -1,0 +1,12 @@
+"""The parameters of every entry point. Importing this loads neither NumPy, Keras nor MLflow."""
+
+from cutplane.specs.common import RunSpec
+from cutplane.specs.probe import ProbeSpec
+from cutplane.specs.section import SectionSpec
+from cutplane.specs.theory import TheorySpec
+
+SPECS: tuple[type[RunSpec], ...] = (
+    ProbeSpec,
+    SectionSpec,
+    TheorySpec,
+)

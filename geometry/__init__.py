@@ -1,0 +1,1 @@
+"""Mathematics in NumPy and SciPy, free of Keras and MLflow."""

@@ -1,0 +1,1 @@
+"""Data sets, architectures and the training loop."""

@@ -1,0 +1,1 @@
+"""Readers that turn names, files and folders into a `Dataset`."""

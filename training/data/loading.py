@@ -1,0 +1,51 @@
+"""The one way in for data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cutplane.errors import InputError, reading
+from cutplane.training.data.archives import read_cifar, read_idx
+from cutplane.training.data.arrays import assemble, from_mapping, read_numpy
+from cutplane.training.data.dataset import Dataset
+from cutplane.training.data.image_folder import read_image_folder
+from cutplane.training.data.named import NAMED, SAMPLE
+
+IN_MEMORY = "<arrays>"
+FILE_READERS = {".npy": read_numpy, ".npz": read_numpy}
+
+
+def load_dataset(source: Any = None, image_shape: tuple[int, ...] | None = None) -> Dataset:
+    """Load a name, a path, an array, an (x, y) pair or a mapping of arrays.
+
+    `image_shape` is what image files are resized to. Arrays are never resized.
+    """
+    if source is None:
+        source = SAMPLE
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str) and source in NAMED:
+        return NAMED[source]()
+    if isinstance(source, str | Path):
+        return _read_path(Path(source).expanduser().absolute(), image_shape)
+    with reading("the data", "Give an array, an (x, y) pair, a mapping of arrays, a path or a name."):
+        if isinstance(source, Mapping):
+            return from_mapping(IN_MEMORY, source)
+        samples, labels = source if isinstance(source, tuple) else (source, None)
+        return assemble(IN_MEMORY, (np.asarray(samples), labels))
+
+
+def _read_path(path: Path, image_shape: tuple[int, ...] | None) -> Dataset:
+    if path.is_dir():
+        with reading(path, "Check the folder's permissions."):
+            dataset = read_idx(path) or read_cifar(path) or read_image_folder(path, image_shape)
+        if dataset is None:
+            raise InputError(f"{path} holds no IDX files, CIFAR batches or images.")
+        return dataset
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}. The known names are {', '.join(NAMED)}.")
+    if path.suffix.lower() not in FILE_READERS:
+        raise InputError(f"Cannot read {path}. Give a {', '.join(FILE_READERS)} file, or a folder.")
+    return FILE_READERS[path.suffix.lower()](path)
