@@ -14,6 +14,8 @@ dependencies:
   - numpy>=2.1
   - pandas>=2.2
   - pillow>=11
+  - platformdirs>=4
+  - pooch>=1.8
   - psutil>=6
   - scipy>=1.15
   - sqlalchemy>=2

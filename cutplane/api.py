@@ -31,3 +31,4 @@ def _function(spec_type: Callable[P, specs.RunSpec]) -> Callable[P, Result]:
 probe = _function(specs.ProbeSpec)
 section = _function(specs.SectionSpec)
 theory = _function(specs.TheorySpec)
+train = _function(specs.TrainSpec)

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -74,3 +74,73 @@ def value_and_gradient(function: Callable[[Tensor], tuple[Tensor, Any]], at: Ten
         value, extras = function(at)
     gradient = tape.gradient(value, at, unconnected_gradients=tf.UnconnectedGradients.ZERO)
     return extras, tf.convert_to_tensor(gradient)
+
+
+class FusedBatchNormalization(keras.layers.BatchNormalization):
+    """Trains with TensorFlow's single kernel, where Keras spells out a dozen passes that only XLA would merge."""
+
+    def call(self, inputs: Tensor, training: bool | None = None, mask: None = None) -> Tensor:
+        if USES_XLA or not training:
+            return super().call(inputs, training=training)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            inputs, self.gamma.value, self.beta.value, epsilon=self.epsilon
+        )
+        # The kernel reports the unbiased variance, and Keras tracks the biased one.
+        count = ops.cast(ops.prod(tf.shape(inputs)[:-1]), "float32")
+        for moving, seen in ((self.moving_mean, mean), (self.moving_variance, variance * (count - 1) / count)):
+            moving.assign(moving * self.momentum + seen * (1 - self.momentum))
+        return outputs
+
+
+Objective = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+Descent = Callable[[Iterable[tuple[Any, Any]]], list[Tensor]]
+
+
+def descent(model: Any, optimizer: Any, objective: Objective, decays: list[float]) -> Descent:
+    """A function that takes one optimiser step for each (inputs, labels) it is given, without waiting for the device.
+
+    `objective(outputs, labels)` gives the loss, and a summary that the function collects for each step.
+    `decays` are the multiples of each trainable variable that are added to its gradient.
+    """
+
+    def decayed(gradients: list[Tensor], weights: list[Tensor]) -> list[Tensor]:
+        return [g + decay * w if decay else g for g, w, decay in zip(gradients, weights, decays, strict=True)]
+
+    return (_jax_descent if NAME == "jax" else _tensorflow_descent)(model, optimizer, objective, decayed)
+
+
+def _tensorflow_descent(model: Any, optimizer: Any, objective: Objective, decayed: Callable[..., Any]) -> Descent:
+    @compiled
+    def step(inputs: Tensor, labels: Tensor) -> Tensor:
+        weights = model.trainable_variables
+        with tf.GradientTape() as tape:
+            loss, summary = objective(model(inputs, training=True), labels)
+        optimizer.apply(decayed(tape.gradient(loss, weights), weights), weights)
+        return summary
+
+    return lambda batches: [step(*batch) for batch in batches]
+
+
+def _jax_descent(model: Any, optimizer: Any, objective: Objective, decayed: Callable[..., Any]) -> Descent:
+    def forward(weights: Any, statistics: Any, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Any]:
+        outputs, statistics = model.stateless_call(weights, statistics, inputs, training=True)
+        loss, summary = objective(outputs, labels)
+        return loss, (statistics, summary)
+
+    @compiled
+    def step(state: Any, inputs: Tensor, labels: Tensor) -> tuple[Any, Tensor]:
+        weights, statistics, slots = state
+        gradients, (statistics, summary) = jax.grad(forward, has_aux=True)(weights, statistics, inputs, labels)
+        weights, slots = optimizer.stateless_apply(slots, decayed(gradients, weights), weights)
+        return (weights, statistics, slots), summary
+
+    def descend(batches: Iterable[tuple[Any, Any]]) -> list[Tensor]:
+        variables = (model.trainable_variables, model.non_trainable_variables, optimizer.variables)
+        state, summaries = keras.tree.map_structure(lambda variable: variable.value, variables), []
+        for batch in batches:
+            state, summary = step(state, *batch)
+            summaries.append(summary)
+        keras.tree.map_structure(lambda variable, value: variable.assign(value), variables, state)
+        return summaries
+
+    return descend

@@ -4,8 +4,10 @@ from cutplane.specs.common import RunSpec
 from cutplane.specs.probe import ProbeSpec
 from cutplane.specs.section import SectionSpec
 from cutplane.specs.theory import TheorySpec
+from cutplane.specs.train import TrainSpec
 
 SPECS: tuple[type[RunSpec], ...] = (
+    TrainSpec,
     ProbeSpec,
     SectionSpec,
     TheorySpec,

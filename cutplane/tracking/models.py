@@ -3,23 +3,26 @@
 import re
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import mlflow
-from mlflow import MlflowClient
+import numpy as np
+from mlflow import MlflowClient, entities
 from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
-from mlflow.models import Model
+from mlflow.models import Model, ModelSignature
+from mlflow.types import Schema, TensorSpec
 
 from cutplane.errors import InputError, reading
+from cutplane.tracking.lifecycle import ENTRY_POINT_TAG
 from cutplane.tracking.run import Run
 from cutplane.tracking.store import connect, redact
 
 MODEL_FORMAT_VERSION = 1
-RUN_ID = re.compile(r"[0-9a-f]{32}")
+RUN_ID = re.compile(r"([0-9a-f]{32})(?:@([0-9]+))?")
 URI = re.compile(r"[a-z][a-z0-9+.-]+:/")
 
 
@@ -35,32 +38,71 @@ class StoredModel:
     metrics: Mapping[str, float] = field(default_factory=dict)
 
 
-def log_model(run: Run, model: Any, class_names: tuple[str, ...], dataset: str, name: str, step: int) -> str:
-    """Log a Keras model that takes pixels in [0, 1], as an output of `run` at `step`. Gives its URI."""
+@dataclass(frozen=True)
+class ModelCard:
+    """What a logged model says about itself. `metrics` are of these weights, which may be a snapshot's."""
+
+    class_names: tuple[str, ...]
+    dataset: str
+    epoch: int
+    metrics: Mapping[str, float]
+
+
+def _signature(model: Any) -> ModelSignature:
+    specs = [TensorSpec(np.dtype("float32"), (-1, *shape[1:])) for shape in (model.input_shape, model.output_shape)]
+    return ModelSignature(Schema(specs[:1]), Schema(specs[1:]))
+
+
+def log_model(run: Run, model: Any, name: str, card: ModelCard) -> str:
+    """Log a Keras model that takes pixels in [0, 1], as the output of `run` at the card's epoch. Gives its URI."""
     import mlflow.keras
 
     experiment = run.client.get_run(run.id).info.experiment_id
-    logged = run.client.create_logged_model(experiment, name, source_run_id=run.id)
+    logged = run.client.create_logged_model(experiment, name, source_run_id=run.id, params={"epoch": str(card.epoch)})
     with tempfile.TemporaryDirectory() as scratch:
         mlflow.keras.save_model(
             model,
             f"{scratch}/model",
             mlflow_model=Model(run_id=run.id, model_id=logged.model_id),
+            signature=_signature(model),
             # Naming the requirements saves MLflow many seconds of inferring them.
             pip_requirements=[f"keras=={version('keras')}", "tensorflow"],
-            metadata={"cutplane_format": MODEL_FORMAT_VERSION, "class_names": list(class_names), "dataset": dataset},
+            metadata={"cutplane_format": MODEL_FORMAT_VERSION, **asdict(card), "class_names": list(card.class_names)},
         )
         run.client.log_model_artifacts(logged.model_id, f"{scratch}/model")
     run.client.finalize_logged_model(logged.model_id, "READY")
-    run.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step)])
-    return f"models:/{logged.model_id}"
+    run.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, card.epoch)])
+    return _uri(logged.model_id)
 
 
-def _latest_model_uri(client: MlflowClient, run_id: str) -> str:
-    outputs = client.get_run(run_id).outputs
-    if not outputs or not outputs.model_outputs:
+def _uri(model_id: str) -> str:
+    return f"models:/{model_id}"
+
+
+def _model_ids(run: entities.Run) -> dict[int, str]:
+    """By step, which for our runs is the epoch."""
+    return {output.step: output.model_id for output in (run.outputs.model_outputs if run.outputs else [])}
+
+
+def logged_models(run: Run) -> dict[int, str]:
+    """The URIs of the run's models by epoch. Those of a run whose work it takes up become its own."""
+    own = _model_ids(run.client.get_run(run.id))
+    earlier = _model_ids(run.client.get_run(run.checkpoint_run_id)) if run.checkpoint_run_id else {}
+    if adopted := [LoggedModelOutput(earlier[epoch], epoch) for epoch in earlier.keys() - own.keys()]:
+        run.client.log_outputs(run.id, adopted)
+    return {epoch: _uri(model_id) for epoch, model_id in (earlier | own).items()}
+
+
+def _model_of_run(client: MlflowClient, run_id: str, epoch: str | None) -> str:
+    run = client.get_run(run_id)
+    if not (models := _model_ids(run)):
         raise InputError(f"Run {run_id} logged no model. Give the id of a finished training run.")
-    return f"models:/{max(outputs.model_outputs, key=lambda output: output.step).model_id}"
+    choices = f"It has models of epochs {', '.join(map(str, sorted(models)))}: give one as {run_id}@EPOCH."
+    if epoch is None and run.data.tags.get(ENTRY_POINT_TAG) == "train" and run.info.status != "FINISHED":
+        raise InputError(f"Run {run_id} has not finished training. {choices}")
+    if epoch is not None and int(epoch) not in models:
+        raise InputError(f"Run {run_id} has no snapshot of epoch {epoch}. {choices}")
+    return _uri(models[max(models) if epoch is None else int(epoch)])
 
 
 def _describe_folder(folder: Path) -> StoredModel:
@@ -81,13 +123,13 @@ def _describe_folder(folder: Path) -> StoredModel:
         tuple(metadata.get("class_names", ())),
         metadata.get("dataset"),
         description.run_id,
-        data.params if data else {},
-        data.metrics if data else {},
+        (data.params if data else {}) | ({"model_epoch": str(metadata["epoch"])} if "epoch" in metadata else {}),
+        (data.metrics if data else {}) | (metadata.get("metrics", {}) if "cutplane_format" in metadata else {}),
     )
 
 
 def fetch_model(source: str, folder: Path) -> StoredModel:
-    """Resolve a file, an MLflow model folder, an MLflow URI or a run id. Downloads go to `folder`."""
+    """Resolve a file, an MLflow model folder, an MLflow URI, a run id or RUN_ID@EPOCH. Downloads go to `folder`."""
     path = Path(source).expanduser()
     if not path.exists() and not (RUN_ID.fullmatch(source) or URI.match(source)):
         raise InputError(f"There is no model {path.absolute()}. Give a file, an MLflow URI or a run id.")
@@ -95,7 +137,7 @@ def fetch_model(source: str, folder: Path) -> StoredModel:
         with reading(f"the model {source}", "Check its name and MLFLOW_TRACKING_URI."):
             if not path.exists():
                 client = connect()
-                uri = _latest_model_uri(client, source) if RUN_ID.fullmatch(source) else source
+                uri = _model_of_run(client, match[1], match[2]) if (match := RUN_ID.fullmatch(source)) else source
                 path = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))
             return _describe_folder(path) if (path / "MLmodel").exists() else StoredModel(path)
     except InputError as error:

@@ -1,0 +1,40 @@
+"""The layers that the architectures are assembled from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cutplane.training.backend import Tensor, keras
+
+layers = keras.layers
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Makes layers of one precision, with their channels scaled by `width`."""
+
+    width: float
+    dtype: str
+    normalisation: Any
+
+    def channels(self, nominal: int) -> int:
+        return max(1, round(nominal * self.width))
+
+    def layer(self, kind: Any, *arguments: Any, **settings: Any) -> Any:
+        return kind(*arguments, dtype=self.dtype, **settings)
+
+    def convolve(self, x: Tensor, channels: int, size: int = 3, stride: int = 1) -> Tensor:
+        settings = {"padding": "same", "use_bias": False, "kernel_initializer": "he_normal"}
+        return self.layer(layers.Conv2D, channels, size, stride, **settings)(x)
+
+    def normalise(self, x: Tensor) -> Tensor:
+        # With Keras's momentum of 0.99, the statistics of a small training set lag its weights by many epochs.
+        return self.layer(self.normalisation, momentum=0.9, epsilon=1e-5)(x)
+
+    def relu(self, x: Tensor) -> Tensor:
+        return self.layer(layers.ReLU)(x)
+
+    def add(self, x: Tensor, y: Tensor) -> Tensor:
+        return self.layer(layers.Add)([x, y])
+
+    def average(self, x: Tensor) -> Tensor:
+        return self.layer(layers.GlobalAveragePooling2D)(x)
