@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import mlflow
@@ -53,6 +54,12 @@ def _signature(model: Any) -> ModelSignature:
     return ModelSignature(Schema(specs[:1]), Schema(specs[1:]))
 
 
+def _environment() -> dict[str, Any]:
+    """Stating it saves MLflow many seconds of inferring it."""
+    packages = [f"{name}=={version(name)}" for name in ("keras", "mlflow")] + ["tensorflow"]
+    return {"channels": ["conda-forge"], "dependencies": [f"python={python_version()}", "pip", {"pip": packages}]}
+
+
 def log_model(run: Run, model: Any, name: str, card: ModelCard) -> str:
     """Log a Keras model that takes pixels in [0, 1], as the output of `run` at the card's epoch. Gives its URI."""
     import mlflow.keras
@@ -65,8 +72,7 @@ def log_model(run: Run, model: Any, name: str, card: ModelCard) -> str:
             f"{scratch}/model",
             mlflow_model=Model(run_id=run.id, model_id=logged.model_id),
             signature=_signature(model),
-            # Naming the requirements saves MLflow many seconds of inferring them.
-            pip_requirements=[f"keras=={version('keras')}", "tensorflow"],
+            conda_env=_environment(),
             metadata={"cutplane_format": MODEL_FORMAT_VERSION, **asdict(card), "class_names": list(card.class_names)},
         )
         run.client.log_model_artifacts(logged.model_id, f"{scratch}/model")
