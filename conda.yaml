@@ -8,6 +8,8 @@ dependencies:
 - pip:
   - click>=8.2
   - filelock>=3.16
+  - imagecorruptions-imaug>=1.1.5
+  - joblib>=1.4
   - keras>=3.16,<4
   - matplotlib>=3.9
   - mlflow>=3.19,<4

@@ -10,7 +10,7 @@ Images = NDArray[np.float32]
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def _bytes(images: Images) -> NDArray[np.uint8]:
+def as_bytes(images: Images) -> NDArray[np.uint8]:
     return (images.clip(0, 1) * 255 + 0.5).astype(np.uint8)
 
 
@@ -31,7 +31,7 @@ def solarize(images: Images, threshold: int) -> Images:
 
 
 def posterize(images: Images, bits: int) -> Images:
-    return (_bytes(images) >> (8 - bits) << (8 - bits)) / np.float32(255)
+    return (as_bytes(images) >> (8 - bits) << (8 - bits)) / np.float32(255)
 
 
 def autocontrast(images: Images) -> Images:
@@ -44,7 +44,7 @@ def autocontrast(images: Images) -> Images:
 
 def equalize(images: Images) -> Images:
     count, height, width, channels = images.shape
-    planes = _bytes(images).transpose(0, 3, 1, 2).reshape(count * channels, -1)
+    planes = as_bytes(images).transpose(0, 3, 1, 2).reshape(count * channels, -1)
     bins = planes + 256 * np.arange(len(planes))[:, None]
     histogram = np.bincount(bins.ravel(), minlength=256 * len(planes)).reshape(-1, 256)
     step = ((height * width - histogram.ravel()[bins.max(axis=1)]) // 255)[:, None]

@@ -2,6 +2,7 @@
 
 from cutplane.specs.common import RunSpec
 from cutplane.specs.probe import ProbeSpec
+from cutplane.specs.robustness import RobustnessSpec
 from cutplane.specs.section import SectionSpec
 from cutplane.specs.theory import TheorySpec
 from cutplane.specs.train import TrainSpec
@@ -10,5 +11,6 @@ SPECS: tuple[type[RunSpec], ...] = (
     TrainSpec,
     ProbeSpec,
     SectionSpec,
+    RobustnessSpec,
     TheorySpec,
 )

@@ -23,8 +23,18 @@ def data_folder() -> Path | None:
     return Path(folder).expanduser().absolute() if (folder := os.environ.get("CUTPLANE_DATA")) else None
 
 
+def where_to_put(name: str) -> str:
+    if own := data_folder():
+        return str(own / name)
+    return f"{Path('DIR', name)}, with CUTPLANE_DATA set to DIR"
+
+
+def _cache_root() -> Path:
+    return Path(os.environ.get("CUTPLANE_CACHE") or user_cache_path("cutplane")).expanduser().absolute()
+
+
 def cache_folder(name: str) -> Path:
-    folder = Path(os.environ.get("CUTPLANE_CACHE") or user_cache_path("cutplane")).expanduser().absolute() / name
+    folder = _cache_root() / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -41,12 +51,16 @@ class Published:
     url: str
     files: Mapping[str, str]
 
+    def on_this_host(self) -> Path | None:
+        roots = filter(None, (data_folder(), _cache_root() / "data"))
+        return next((root / self.folder for root in roots if (root / self.folder).is_dir()), None)
+
     def fetch(self) -> Path:
-        if (own := data_folder()) and (own / self.folder).is_dir():
-            return own / self.folder
+        if found := self.on_this_host():
+            return found
         cache = cache_folder("data")
         with FileLock(cache / f"{self.folder}.lock"):
-            if not (cache / self.folder).is_dir():
+            if not self.on_this_host():
                 # The folder appears only when it is whole.
                 with tempfile.TemporaryDirectory(dir=cache) as scratch:
                     self._assemble(Path(scratch)).rename(cache / self.folder)
@@ -80,9 +94,8 @@ class Published:
             return Path(pooch.retrieve(self.url + name, self.files[name], name, folder, downloader=downloader))
         except (OSError, ValueError) as error:
             cause = "it does not have the published checksum" if isinstance(error, ValueError) else str(error)[:200]
-            root = data_folder() or Path("$CUTPLANE_DATA")
-            place = root if name.endswith(ARCHIVES) else root / self.folder
+            place = where_to_put("" if name.endswith(ARCHIVES) else self.folder)
             raise CutplaneError(
                 f"Cannot download {self.url}{name}: {cause}.\nGet {', '.join(self.files)} from {self.url} some other "
-                f"way, and put {'them' if len(self.files) > 1 else 'it'} in {place}. CUTPLANE_DATA names a folder."
+                f"way, and put {'them' if len(self.files) > 1 else 'it'} in {place}."
             ) from None

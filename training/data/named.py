@@ -12,7 +12,7 @@ from cutplane.errors import InputError, reading
 from cutplane.training.data.archives import REMEDY, read_cifar, read_idx
 from cutplane.training.data.arrays import assemble, read_numpy
 from cutplane.training.data.dataset import Dataset
-from cutplane.training.data.downloads import Published, data_folder
+from cutplane.training.data.downloads import Published, data_folder, where_to_put
 from cutplane.training.data.image_folder import read_image_folder
 
 BUNDLED_FOLDER = Path(str(resources.files("cutplane") / "bundled"))
@@ -86,12 +86,14 @@ def _published(name: str, read: Callable[[Path], Dataset | None], image_shape: S
 
 
 def _image_folder(name: str, image_shape: Shape = None) -> Dataset:
-    folder = (data_folder() or Path("$CUTPLANE_DATA")) / name
-    dataset = read_image_folder(folder, image_shape or FOLDER_IMAGE_SHAPE) if folder.is_dir() else None
+    own = data_folder()
+    dataset = (
+        read_image_folder(own / name, image_shape or FOLDER_IMAGE_SHAPE) if own and (own / name).is_dir() else None
+    )
     if dataset is None:
         raise InputError(
-            f"{name} is never downloaded. Get it from its publisher and put its images in {folder}, where "
-            "CUTPLANE_DATA names a folder. For labels, arrange them as train/CLASS/ and val/CLASS/."
+            f"{name} is never downloaded. Get it from its publisher and put its images in {where_to_put(name)}. "
+            "For labels, arrange them as train/CLASS/ and val/CLASS/."
         )
     return dataclasses.replace(dataset, source=name)
 

@@ -1,0 +1,1 @@
+"""How a classifier's accuracy holds up under noise, corruption and attack."""
