@@ -15,7 +15,9 @@ Array = NDArray[np.float64]
 PARAMETER_NAMES = ("A", "B", "C", "S")
 ITERATIONS = 40
 SMALLEST_PROBABILITY = 1e-30
-SCALE_RANGE = (0.02, 20.0)
+MAX_SCALE = 20.0
+# A rise steeper than the grid can resolve would fit anywhere between two dimensions.
+MIN_SCALE_IN_GRID_STEPS = 0.15
 # The midpoint C may lie this many e-folds outside the measured dimensions, to describe a curve's tail.
 MIDPOINT_MARGIN = 6.0
 
@@ -74,8 +76,9 @@ def _first_guess(log_dims: Array, probabilities: Array) -> Array:
 def fit_curves(dims: Array, means: Array, *, loss: bool = False) -> Curves:
     """Least squares by Levenberg-Marquardt, one fit to each row of `means`. With `loss`, of -log p(d)."""
     log_dims, means = np.log(dims), np.atleast_2d(means)
-    lower = np.array([0, 0, log_dims[0] - MIDPOINT_MARGIN, np.log(SCALE_RANGE[0])])
-    upper = np.array([1, 1, log_dims[-1] + MIDPOINT_MARGIN, np.log(SCALE_RANGE[1])])
+    min_scale = MIN_SCALE_IN_GRID_STEPS * np.diff(log_dims).min(initial=1.0)
+    lower = np.array([0, 0, log_dims[0] - MIDPOINT_MARGIN, np.log(min_scale)])
+    upper = np.array([1, 1, log_dims[-1] + MIDPOINT_MARGIN, np.log(MAX_SCALE)])
     values = _first_guess(log_dims, np.exp(-means) if loss else means).clip(lower, upper)
     damping = np.full(len(means), 0.1)
     for _ in range(ITERATIONS):

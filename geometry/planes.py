@@ -7,6 +7,7 @@ so planes nest, and any d costs the same. Groups never mix: each moves its own p
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ class PlaneFamily:
     def rounds(self) -> int:
         return 1 if self.rows == 1 else MIXING_ROUNDS
 
-    @property
+    @cached_property
     def ranks(self) -> NDArray[np.int32]:
         """Coordinate i belongs to every plane whose dimension exceeds ranks[i]. Groups take turns."""
         in_order = np.arange(self.max_dim, dtype=np.int32).reshape(self.rows, self.columns, self.groups)

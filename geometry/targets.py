@@ -1,5 +1,6 @@
 """What a probe aims at: one class, or the boundary between several."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,10 @@ class Target:
     @property
     def is_all(self) -> bool:
         return len(self.classes) == self.class_count
+
+    @property
+    def loss_floor(self) -> float:
+        return math.log(len(self.classes))
 
     @property
     def label(self) -> str:

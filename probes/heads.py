@@ -50,8 +50,12 @@ def copy_layer(layer: Any, weights: list[NDArray[Any]], **changes: Any) -> Any:
     return copy
 
 
+def _flat(output: Tensor) -> Tensor:
+    return ops.cast(ops.reshape(output, (-1, int(np.prod(output.shape[1:])))), "float32")
+
+
 def _two_columns(logits: Tensor) -> Tensor:
-    logits = ops.cast(ops.reshape(logits, (-1, int(np.prod(logits.shape[1:])))), "float32")
+    logits = _flat(logits)
     return ops.concatenate([ops.zeros_like(logits), logits], axis=1) if logits.shape[1] == 1 else logits
 
 
@@ -80,8 +84,14 @@ def _last_layer(model: Any) -> Any:
     return _last_layer(last) if isinstance(last, keras.Model) else last
 
 
+def _outputs(model: Any, x: Tensor) -> list[Tensor]:
+    # A graph may want its one input inside a list or a dictionary.
+    inputs = keras.tree.pack_sequence_as(model.input, [x]) if isinstance(model, keras.Function) else x
+    return keras.tree.flatten(model(inputs, training=False))
+
+
 def _caller(model: Any) -> Function:
-    return lambda x: _two_columns(keras.tree.flatten(model(x, training=False))[0])
+    return lambda x: _two_columns(_outputs(model, x)[0])
 
 
 def _without_last_activation(model: Any, last: Any) -> Function:
@@ -101,11 +111,11 @@ def _without_last_activation(model: Any, last: Any) -> Function:
 
 def logits_of(model: Any, examples: NDArray[np.float32], optimise: Callable[[Any], Any]) -> Function:
     """A function from the model's inputs to two or more logits. `optimise` may rewrite a graph for speed."""
-    outputs = keras.tree.flatten(model(examples, training=False))
+    outputs = _outputs(model, examples)
     if len(outputs) != 1 or sum(size > 1 for size in outputs[0].shape[1:]) > 1:
         shapes = ", ".join(str(tuple(output.shape[1:])) for output in outputs)
         raise InputError(f"The model's output has shape {shapes}, but a classifier gives one score a class.")
-    output = ops.convert_to_numpy(ops.cast(outputs[0], "float32")).reshape(len(examples), -1)
+    output = ops.convert_to_numpy(_flat(outputs[0]))
     if not np.isfinite(output).all():
         raise InputError("The model's output is NaN or infinite on the data. Its training probably diverged.")
     graph, last = graph_of(model), _last_layer(model)
@@ -132,9 +142,8 @@ def _logarithm(model: Any, probabilities: NDArray[np.float32]) -> Function:
         raise InputError(f"The model gives probabilities of exactly 0, which have no gradient. {REMEDY}")
 
     def logits(x: Tensor) -> Tensor:
-        output = _two_columns(keras.tree.flatten(model(x, training=False))[0])
-        if probabilities.shape[1] == 2:
-            output = ops.stack([ops.where(output[:, 0] == 0, 1 - output[:, 1], output[:, 0]), output[:, 1]], axis=1)
+        output = _flat(_outputs(model, x)[0])
+        output = ops.concatenate([1 - output, output], axis=1) if output.shape[1] == 1 else output
         return ops.log(ops.maximum(output, np.finfo(np.float32).tiny))
 
     return logits

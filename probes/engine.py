@@ -1,0 +1,213 @@
+"""Runs many climbs at once: one compiled step of one fixed shape, whose rows are refilled as they finish.
+
+Rows never interact and the shape never changes, so a climb's result does not depend on what ran beside it.
+"""
+
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cutplane.errors import InputError
+from cutplane.geometry.planes import PlaneFamily
+from cutplane.probes.classifier import Classifier
+from cutplane.probes.solvers import Batch, Solver, Stop, first_that_holds
+from cutplane.training.backend import HAS_GPU, compiled, keras, ops
+
+RECORDED = ("excess", "log_score", "is_top", "out_of_range", "theta")
+
+
+@dataclass(frozen=True)
+class Climb:
+    """`inputs` holds the plane's recipe, `start`, `target`, `floor`, `dim`, `budget` and the solver's settings."""
+
+    inputs: dict[str, Any]
+    theta: NDArray[np.float32] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The point of least loss that a climb saw. `excess` is that loss above its floor."""
+
+    excess: float
+    log_score: float
+    is_top: bool
+    out_of_range: float
+    theta: NDArray[np.float32]
+    steps: int
+    stop: Stop
+
+
+# A search asks for some climbs, gets their outcomes, and in the end returns its result.
+Search = Generator[list[Climb], list[Outcome], Any]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`lanes` batches of `rows` run side by side. The host looks at one every `burst` steps."""
+
+    rows: int
+    lanes: int
+    burst: int
+
+    @classmethod
+    def for_device(cls, input_dim: int, rows: int | None = None) -> "Layout":
+        # On a CPU, two small batches that stay in cache beat one large batch split between cores.
+        values, most, burst = (2**21, 512, 4) if HAS_GPU else (2**16, 64, 1)
+        return cls(rows or int(np.clip(2 ** int(np.log2(max(values / input_dim, 1))), 2, most)), 2, burst)
+
+
+@dataclass
+class _Job:
+    search: Search
+    on_result: Callable[[Any], None]
+    outcomes: list[Any]
+
+
+class _Lane:
+    """One batch on the host. `owners` says whose outcome each row is."""
+
+    def __init__(self, rows: int, first: Climb, state_shapes: dict[str, tuple[int, ...]]) -> None:
+        self.inputs = {name: np.stack([_as_array(value)] * rows) for name, value in first.inputs.items()}
+        self.state = {name: np.zeros((rows, *shape), np.float32) for name, shape in state_shapes.items()}
+        self.state["stop"] = np.full(rows, Stop.BUDGET, np.int32)
+        self.owners: dict[int, tuple[_Job, int]] = {}
+
+    def load(self, row: int, climb: Climb) -> None:
+        for name, value in climb.inputs.items():
+            self.inputs[name][row] = value
+        for values in self.state.values():
+            values[row] = 0
+        self.state["best_excess"][row] = np.inf
+        if climb.theta is not None:
+            self.state["theta"][row] = climb.theta
+
+    def outcome(self, row: int) -> Outcome:
+        excess, log_score, is_top, out_of_range, theta = (self.state[f"best_{name}"][row] for name in RECORDED)
+        steps, stop = int(self.state["steps"][row]), Stop(self.state["stop"][row])
+        if stop is Stop.NOT_FINITE:
+            raise InputError("The model's output or gradient became NaN or infinite on a plane, so it has no d*.")
+        return Outcome(float(excess), float(log_score), bool(is_top), float(out_of_range), theta.copy(), steps, stop)
+
+
+def _as_array(value: Any) -> NDArray[Any]:
+    return value if isinstance(value, np.ndarray) else np.array(value, np.float32)
+
+
+class Engine:
+    def __init__(self, classifier: Classifier, family: PlaneFamily, solver: Solver, layout: Layout) -> None:
+        self.classifier, self.family, self.solver, self.layout = classifier, family, solver, layout
+        self._step = compiled(self._advance)
+        self._waiting: deque[tuple[Search, Callable[[Any], None]]] = deque()
+        self._ready: deque[tuple[_Job, int, Climb]] = deque()
+        self._open_jobs = 0
+        self._is_compiled = False
+
+    def submit(self, search: Search, on_result: Callable[[Any], None]) -> None:
+        """`on_result` may submit more."""
+        self._waiting.append((search, on_result))
+
+    def run(self) -> None:
+        """Until every search has returned."""
+        idle: list[_Lane | None] = [None] * self.layout.lanes
+        running: deque[tuple[_Lane, Future[None]]] = deque()
+        with ThreadPoolExecutor(self.layout.lanes) as threads:
+            while self._has_work() or running:
+                while idle and self._has_work():
+                    lane = idle.pop() or _Lane(self.layout.rows, self._ready[0][2], self._state_shapes())
+                    running.append((lane, self._launch(lane, threads)))
+                lane, finished = running.popleft()
+                finished.result()
+                self._collect(lane)
+                if lane.owners:
+                    running.append((lane, self._launch(lane, threads)))
+                else:
+                    idle.append(lane)
+
+    def _has_work(self) -> bool:
+        # More searches than rows stay open, so that they end together instead of leaving a long, thin tail.
+        while self._waiting and self._open_jobs < 3 * self.layout.rows * self.layout.lanes:
+            self._open_jobs += 1
+            self._resume(_Job(*self._waiting.popleft(), outcomes=[]))
+        return bool(self._ready)
+
+    def _resume(self, job: _Job) -> None:
+        try:
+            climbs = job.search.send(job.outcomes) if job.outcomes else next(job.search)
+        except StopIteration as end:
+            self._open_jobs -= 1
+            job.on_result(end.value)
+        else:
+            job.outcomes = [None] * len(climbs)
+            self._ready.extend((job, index, climb) for index, climb in enumerate(climbs))
+
+    def _launch(self, lane: _Lane, threads: ThreadPoolExecutor) -> Future[None]:
+        for row in range(self.layout.rows):
+            if row not in lane.owners and self._has_work():
+                job, index, climb = self._ready.popleft()
+                lane.owners[row] = job, index
+                lane.load(row, climb)
+        finished = threads.submit(self._burst, lane)
+        if not self._is_compiled:
+            finished.result()  # Keras must not be traced by two threads at once.
+            self._is_compiled = True
+        return finished
+
+    def _burst(self, lane: _Lane) -> None:
+        inputs, state = keras.tree.map_structure(ops.convert_to_tensor, (lane.inputs, lane.state))
+        for _ in range(self.layout.burst):
+            state = self._step(inputs, state)
+        lane.state = {name: np.array(values) for name, values in state.items()}
+
+    def _collect(self, lane: _Lane) -> None:
+        for row in [row for row in lane.owners if lane.state["stop"][row] != Stop.RUNNING]:
+            job, index = lane.owners.pop(row)
+            job.outcomes[index] = lane.outcome(row)
+            if all(job.outcomes):
+                self._resume(job)
+
+    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+        size = self.family.max_dim
+        best = {f"best_{name}": (size,) if name == "theta" else () for name in RECORDED}
+        return {"theta": (size,), "steps": (), **best, **self.solver.memory(size)}
+
+    def _advance(self, row: Batch, state: Batch) -> Batch:
+        """Evaluate each running climb, keep its best point, and move it."""
+        pixels = []
+
+        def to_pixels(theta: Any) -> Any:
+            pixels.append(row["start"] + self.family.embed(row, theta, ops))
+            return pixels[0]
+
+        log_probs, gradient = self.classifier.loss_gradient(state["theta"], row["target"], to_pixels)
+        gradient = ops.where(self.family.ranks.astype(np.float32) < row["dim"][:, None], gradient, 0.0)
+        seen = {**_judge(log_probs, row), "theta": state["theta"]}
+        seen["out_of_range"] = ops.mean(ops.cast(ops.abs(pixels[0] - 0.5) > 0.5, "float32"), axis=1)
+
+        is_running = state["stop"] == int(Stop.RUNNING)
+        is_best = is_running & (seen["excess"] < state["best_excess"])
+        state = {**state, "steps": state["steps"] + ops.cast(is_running, "float32")}
+        for name in RECORDED:
+            keep = is_best[:, None] if name == "theta" else is_best
+            state[f"best_{name}"] = ops.where(keep, seen[name], state[f"best_{name}"])
+        moved, stop = self.solver.step(row, state, seen, gradient)
+        is_broken = ~ops.isfinite(seen["excess"] + ops.sum(gradient, axis=1))
+        stop = ops.where(stop > 0, stop, first_that_holds((state["steps"] >= row["budget"], Stop.BUDGET)))
+        stop = ops.where(is_broken, int(Stop.NOT_FINITE), stop)
+        return {**state, **moved, "stop": ops.where(is_running, stop, state["stop"])}
+
+
+def _judge(log_probs: Any, row: Batch) -> Batch:
+    """A target of m classes scores m·min(p), and is on top when its classes are the m most probable."""
+    is_wanted = row["target"] > 0
+    weakest = ops.min(ops.where(is_wanted, log_probs, np.inf), axis=1)
+    strongest_other = ops.max(ops.where(is_wanted, -np.inf, log_probs), axis=1)
+    return {
+        "excess": ops.maximum(-ops.sum(row["target"] * log_probs, axis=1) - row["floor"], 0.0),
+        "log_score": weakest + row["floor"],
+        "is_top": ops.cast(weakest > strongest_other, "float32"),
+    }

@@ -1,0 +1,128 @@
+"""One step of each protocol's optimiser, for a batch of climbs in keras.ops.
+
+A climb is one descent on one plane. `row` holds its fixed inputs and `state` what changes, one climb a row.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import ClassVar, Protocol
+
+from cutplane.training.backend import Tensor, ops
+
+Batch = dict[str, Tensor]
+
+
+class Stop(IntEnum):
+    RUNNING = 0
+    REACHED = 1
+    CONVERGED = 2
+    BUDGET = 3
+    OUT_OF_REACH = 4
+    INHERITED = 5
+    NOT_FINITE = 6
+
+
+class Solver(Protocol):
+    def memory(self, size: int) -> dict[str, tuple[int, ...]]:
+        """The shapes of the state it keeps for one climb, besides theta. All start at zero."""
+
+    def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
+        """The next theta and memory, and a `Stop`. `seen` is what theta gave; `state` counts it already."""
+
+
+def first_that_holds(*cases: tuple[Tensor, Stop]) -> Tensor:
+    stop = ops.zeros_like(cases[0][0], dtype="int32")
+    for condition, reason in reversed(cases):
+        stop = ops.where(condition, int(reason), stop)
+    return stop
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return ops.sum(a * b, axis=1, keepdims=True)
+
+
+def _length(vectors: Tensor) -> Tensor:
+    return ops.sqrt(_dot(vectors, vectors) + 1e-36)
+
+
+@dataclass(frozen=True)
+class Adam:
+    """The `paper` protocol: unbounded, until the loss is near its floor or stands still."""
+
+    learning_rate: float = 0.05
+
+    BETAS: ClassVar = (0.9, 0.999)
+    EPSILON: ClassVar = 1e-8
+    NEAR_FLOOR: ClassVar = 0.01
+    STILL: ClassVar = 0.001
+    WINDOW: ClassVar = 5
+
+    def memory(self, size: int) -> dict[str, tuple[int, ...]]:
+        return {"mean": (size,), "square": (size,), "recent": (self.WINDOW,)}
+
+    def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
+        first, second = self.BETAS
+        count = state["steps"][:, None]
+        mean = first * state["mean"] + (1 - first) * gradient
+        square = second * state["square"] + (1 - second) * gradient * gradient
+        rate = self.learning_rate / (1 - ops.power(first, count))
+        theta = state["theta"] - rate * mean / (ops.sqrt(square / (1 - ops.power(second, count))) + self.EPSILON)
+        recent = ops.concatenate([state["recent"][:, 1:], seen["excess"][:, None]], axis=1)
+        is_still = (state["steps"] >= self.WINDOW) & (ops.std(recent, axis=1) < self.STILL)
+        stop = first_that_holds((seen["excess"] < self.NEAR_FLOOR, Stop.REACHED), (is_still, Stop.CONVERGED))
+        return {"theta": theta, "mean": mean, "square": square, "recent": recent}, stop
+
+
+@dataclass(frozen=True)
+class BallDescent:
+    """The `ball` protocol's local search: steps along the ball's surface, blind to the gradient's size.
+
+    The stride, in radii, grows while the gradient agrees with the last move and shrinks when it turns back.
+    A row gives `radius`, the first `stride`, the `goal` (a log score that is enough) and the `rival` loss to beat.
+    """
+
+    MOMENTUM: ClassVar = 0.6
+    ADAPTATION: ClassVar = 0.3
+    # A class's score is flat at its peak. A boundary's has a sharp ridge, which takes finer strides.
+    FINEST_STRIDE: ClassVar = 0.04
+    FINEST_BOUNDARY_STRIDE: ClassVar = 0.002
+    # A climb is given up once gaining this many logits a radius of stride would not catch its rival.
+    OPTIMISM: ClassVar = 16.0
+
+    def memory(self, size: int) -> dict[str, tuple[int, ...]]:
+        return {"velocity": (size,), "shrinkage": (1,)}
+
+    def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
+        theta, radius = state["theta"], row["radius"][:, None]
+        distance = _length(theta)
+        outward = ops.where(distance > 0.99 * radius, ops.relu(-_dot(gradient, theta)), 0.0)
+        descent = -gradient - theta * (outward / (distance * distance))
+        slope = _length(descent)
+        direction = descent * (1 / slope)
+        agreement = _dot(direction, state["velocity"]) / _length(state["velocity"])
+        shrinkage = ops.maximum(state["shrinkage"] - self.ADAPTATION * agreement, ops.log(row["stride"][:, None]))
+        stride = row["stride"][:, None] * ops.exp(-shrinkage)
+
+        # A boundary's loss has a known floor, which tells how far away it can be (Polyak's step).
+        is_boundary = row["floor"][:, None] > 0
+        length = ops.where(
+            is_boundary, ops.minimum(stride * radius, 2 * seen["excess"][:, None] / slope), stride * radius
+        )
+        velocity = self.MOMENTUM * state["velocity"] + direction
+        moved = theta + velocity * (length / _length(velocity))
+        moved = moved * ops.minimum(1.0, radius / _length(moved))
+
+        finest = ops.where(is_boundary, self.FINEST_BOUNDARY_STRIDE, self.FINEST_STRIDE)
+        is_flat = slope <= 1e-3 * _length(gradient) + 1e-12
+        hoped = margin(state["best_excess"]) + self.OPTIMISM * row["scale"] * stride[:, 0]
+        stop = first_that_holds(
+            (seen["log_score"] >= row["goal"], Stop.REACHED),
+            ((is_flat | (stride < finest))[:, 0], Stop.CONVERGED),
+            ((state["steps"] >= 3) & (hoped < row["rival"]), Stop.OUT_OF_REACH),
+        )
+        return {"theta": moved, "velocity": velocity, "shrinkage": shrinkage}, stop
+
+
+def margin(excess: Tensor, xp: Tensor = ops) -> Tensor:
+    """The logit of exp(-excess): for one class, its lead over all others."""
+    return -excess - xp.log(xp.maximum(-xp.expm1(-excess), 1e-30))
