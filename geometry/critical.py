@@ -58,12 +58,12 @@ class Measurement:
         return np.vstack([self.scores.mean(axis=0), resampled])
 
     @cached_property
-    def _curves(self) -> Curves:
+    def curves(self) -> Curves:
         return fit_curves(self.dims, self.means)
 
     @property
     def curve(self) -> Curves:
-        return Curves(self._curves.values[:1])
+        return Curves(self.curves.values[:1])
 
     @cached_property
     def covariance(self) -> Array:
@@ -74,7 +74,7 @@ class Measurement:
 
     def crossings(self, threshold: float) -> Array:
         """d* of each curve in `means`, held to the measured range."""
-        fitted = np.where(self.means.max(axis=1) < threshold, np.inf, self._curves.crossing(threshold))
+        fitted = np.where(self.means.max(axis=1) < threshold, np.inf, self.curves.crossing(threshold))
         return self._clip(np.where(self.means[:, 0] >= threshold, 0, fitted))
 
     def status(self, threshold: float) -> Status:

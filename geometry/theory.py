@@ -1,7 +1,9 @@
 """How close a random plane comes to an affine subspace."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cutplane.geometry.planes import random_orthonormal_rows
 
@@ -15,20 +17,14 @@ def closest_approach(start: NDArray[np.float64], basis: NDArray[np.float64]) -> 
     return distances
 
 
-def simulate_distances(
-    input_dim: int, target_dim: int, max_dim: int, planes: int, rng: np.random.Generator
-) -> NDArray[np.float64]:
-    """Distances (planes × dimensions from 0) between random planes through unit starts and a subspace."""
-    # Only the target's short directions count towards a distance.
-    short = input_dim - target_dim
-    distances = []
-    for _ in range(planes):
-        start = random_orthonormal_rows(rng, 1, input_dim)[0]
-        basis = random_orthonormal_rows(rng, max_dim, input_dim)
-        distances.append(closest_approach(start[:short], basis[:, :short]))
-    return np.array(distances)
+def simulate_distances(input_dim: int, target_dims: Sequence[int], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Distances (targets × dimensions from 0 to D) from one nested random plane through a unit start to subspaces."""
+    start = random_orthonormal_rows(rng, 1, input_dim)[0]
+    basis = random_orthonormal_rows(rng, input_dim, input_dim)
+    # Only the directions across a target count towards a distance.
+    return np.array([closest_approach(start[n:], basis[:, n:]) for n in target_dims])
 
 
-def expected_distance(input_dim: int, target_dim: int, dims: NDArray[np.float64]) -> NDArray[np.float64]:
+def expected_distance(input_dim: int, target_dim: ArrayLike, dims: ArrayLike) -> NDArray[np.float64]:
     """The root mean square distance for a start of length 1."""
-    return np.sqrt(np.maximum(input_dim - target_dim - dims, 0) / input_dim)
+    return np.sqrt(np.maximum(input_dim - np.add(target_dim, dims), 0) / input_dim)

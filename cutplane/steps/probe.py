@@ -1,0 +1,74 @@
+"""`probe`: search random planes for each target, with checkpoints, and report d*."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from cutplane import console
+from cutplane.errors import InputError
+from cutplane.geometry.targets import Target, parse_targets
+from cutplane.probes.assembly import build_sweep
+from cutplane.probes.calibration import fit_temperature
+from cutplane.probes.classifier import require_gradient
+from cutplane.probes.summary import TargetSummary
+from cutplane.probes.sweep import Findings, Sweep, TargetResult
+from cutplane.result import Result
+from cutplane.specs.probe import ProbeSpec
+from cutplane.steps.inputs import EXAMPLES, Subject, load_subject, log_subject
+from cutplane.steps.probe_report import report
+from cutplane.tracking.lifecycle import open_run
+from cutplane.tracking.run import Run
+
+CHECKPOINT_SECONDS = 10.0
+# A checkpoint grows with the work done, so large ones are spaced out to take at most this share of the time.
+CHECKPOINT_SHARE = 0.02
+
+
+def _temperature(spec: ProbeSpec, subject: Subject) -> float:
+    if not spec.calibrate:
+        return spec.temperature
+    if subject.accuracy is None:
+        raise InputError("--calibrate needs labelled data. Give a --dataset with labels.")
+    temperature = fit_temperature(subject.log_probs, subject.pool.labels[: len(subject.log_probs)])
+    console.note(f"Calibrated temperature: {temperature:g}.")
+    return temperature
+
+
+def _search(tracked: Run, sweep: Sweep, targets: list[Target]) -> list[TargetResult]:
+    with tempfile.TemporaryDirectory() as folder:
+        if checkpoint := tracked.download_checkpoint(Path(folder)):
+            sweep.findings = Findings.load(checkpoint)
+    due = time.monotonic() + CHECKPOINT_SECONDS
+
+    def on_progress(done: int, wanted: int) -> None:
+        nonlocal due
+        bar.total = wanted
+        bar.update(done - bar.n)
+        if (started := time.monotonic()) > due:
+            tracked.save_checkpoint(".npz", sweep.findings.save)
+            due = time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
+
+    sweep.on_progress = on_progress
+    done = len(sweep.findings.points)
+    with console.progress_bar("Probing", done, "plane", done) as bar:
+        return sweep.run(targets)
+
+
+def run(spec: ProbeSpec) -> Result:
+    subject = load_subject(spec)
+    names = subject.dataset.class_names
+    targets = parse_targets(spec.targets, names)
+    require_gradient(subject.classifier, subject.pool.pixels(slice(EXAMPLES)))
+    sweep = build_sweep(spec, subject.classifier.at_temperature(_temperature(spec, subject)), subject.pool)
+    for target in targets:
+        sweep.cutter.candidates(target)
+    with open_run(spec, subject.digests) as tracked:
+        log_subject(tracked, subject)
+        try:
+            summaries = [TargetSummary(found, found.target.name(names)) for found in _search(tracked, sweep, targets)]
+            return report(tracked, spec, subject, sweep, summaries)
+        except KeyboardInterrupt:
+            if sweep.findings.points:
+                tracked.save_checkpoint(".npz", sweep.findings.save)
+                console.note("The finished planes are saved. Run the same command again to continue.")
+            raise
