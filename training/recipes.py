@@ -62,7 +62,8 @@ def choose_recipe(spec: TrainSpec) -> Recipe:
 def resolved(spec: TrainSpec) -> TrainSpec:
     """The spec with nothing left to the recipe, so that the run's parameters are the values in use."""
     recipe = choose_recipe(spec)
-    return dataclasses.replace(spec, width=spec.network.width, **{name: getattr(recipe, name) for name in OVERRIDES})
+    settings = {name: getattr(recipe, name) for name in OVERRIDES}
+    return dataclasses.replace(spec, architecture=spec.architecture_name, width=spec.network.width, **settings)
 
 
 class Triangle(keras.optimizers.schedules.LearningRateSchedule):

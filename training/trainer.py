@@ -1,7 +1,9 @@
 """A model in training: one epoch at a time, with all its state in one file between them."""
 
 import json
+import random
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from cutplane.errors import InputError, reading
 from cutplane.training.architectures.blueprint import Blueprint
-from cutplane.training.backend import HAS_GPU, Tensor, descent, keras, ops
+from cutplane.training.backend import HAS_GPU, Tensor, descent, ops
 from cutplane.training.batches import Batch, Feed, prefetched
 from cutplane.training.examples import Examples
 from cutplane.training.recipes import Recipe, is_decayed, make_optimizer, schedule
@@ -23,6 +25,21 @@ DIVERGED_LOSS = 1000.0
 
 class DivergedError(InputError):
     """The same settings would diverge again."""
+
+
+def _diverged(epoch: int, cause: str) -> DivergedError:
+    return DivergedError(f"Training diverged in epoch {epoch}: {cause}. Lower --learning-rate.")
+
+
+@contextmanager
+def _seeded_initialisers(seed: int) -> Iterator[None]:
+    """Keras seeds them from Python's global generator. Left seeded, that would repeat MLflow's run names."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
 
 
 def _objective(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,10 +63,10 @@ class Trainer:
     """`model` is the portable form, with the weights of the last epoch. `history` has one record an epoch."""
 
     def __init__(self, blueprint: Blueprint, recipe: Recipe, feed: Feed, *, mixed_precision: bool) -> None:
-        keras.utils.set_random_seed(feed.seed)
         self.feed = feed
         self.history: list[dict[str, float]] = []
-        self._working = blueprint.trainable(mixed_precision)
+        with _seeded_initialisers(feed.seed):
+            self._working = blueprint.trainable(mixed_precision)
         _require_memory(self._working, min(feed.batch_size, len(feed.examples)))
         self.model = blueprint.portable()
         self.model.set_weights(self._working.get_weights())
@@ -78,14 +95,17 @@ class Trainer:
         weights = self._working.get_weights()
         if not (loss < DIVERGED_LOSS and all(np.isfinite(weight).all() for weight in weights)):
             cause = "its weights are no longer finite" if loss < DIVERGED_LOSS else f"its loss is {loss:.3g}"
-            raise DivergedError(f"Training diverged in epoch {self.epoch + 1}: {cause}. Lower --learning-rate.")
+            raise _diverged(self.epoch + 1, cause)
         self.model.set_weights(weights)
         self.history.append({"train_loss": loss, "train_accuracy": accuracy, "learning_rate": rate})
         return self.history[-1]
 
-    def _predictions(self, examples: Examples) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int64]]]:
+    def _predictions(self, examples: Examples) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
         for pixels, labels in prefetched(lambda b: (b.pixels(), b.labels), examples.batches(self.feed.batch_size)):
-            yield self.model.predict_on_batch(pixels), labels
+            logits = self.model.predict_on_batch(pixels)
+            if not np.isfinite(logits).all():
+                raise _diverged(self.epoch, "its outputs are no longer finite")
+            yield logits.astype(np.float64), labels
 
     def score(self, examples: Examples) -> tuple[float, float]:
         """The loss and accuracy in inference mode, without augmentation."""

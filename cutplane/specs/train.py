@@ -20,7 +20,9 @@ class TrainSpec(RunSpec):
 
     entry_point: ClassVar[str] = "train"
 
-    architecture: str = parameter("simple-cnn", click.STRING, f"{NAMES}.")
+    architecture: str | None = parameter(
+        None, click.STRING, f"{NAMES}. By default simple-cnn, or resnet-20 and wrn-28-2 for the paper's recipes."
+    )
     width: float | None = parameter(None, POSITIVE, "Multiplies the channels. `wrn-28` at width 10 is `wrn-28-10`.")
     dataset: Any = parameter(None, Source(), DATASET_HELP, unset="bundled")
     image_size: int | None = parameter(
@@ -57,11 +59,16 @@ class TrainSpec(RunSpec):
     )
 
     @property
+    def architecture_name(self) -> str:
+        wide = "wrn-28" if self.width else "wrn-28-2"
+        return self.architecture or {"short": "simple-cnn", "paper-resnet": "resnet-20", "paper-wrn": wide}[self.recipe]
+
+    @property
     def network(self) -> Architecture:
-        return Architecture.parse(self.architecture, self.width)
+        return Architecture.parse(self.architecture_name, self.width)
 
     def check(self) -> None:
-        Architecture.parse(self.architecture, self.width)
+        Architecture.parse(self.architecture_name, self.width)
         if self.augmentation != "noise":
             self.refuse_unused(("noise_std",), "without --augmentation noise")
         if self.snapshots and self.epochs is not None and max(self.snapshots) > self.epochs:

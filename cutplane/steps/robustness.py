@@ -25,7 +25,6 @@ from cutplane.tracking.lifecycle import open_run
 from cutplane.tracking.run import Run
 from cutplane.training.data.dataset import Dataset
 from cutplane.training.data.fingerprint import fingerprint
-from cutplane.training.data.loading import IN_MEMORY
 from cutplane.training.examples import Examples, train_and_test
 
 RESULT_VERSION = 1
@@ -37,12 +36,15 @@ Document = dict[str, Any]
 def _test_examples(subject: Subject, limit: int | None) -> Examples:
     """Shuffled, so that the first few are a fair sample."""
     dataset = subject.dataset
-    if dataset.source != IN_MEMORY and all(origin.dataset == dataset.source for origin in subject.origins):
-        test = train_and_test(dataset)[1]
-    elif dataset.held_out.labels is None:
+    if dataset.test is not None and dataset.test.labels is not None:
+        test = Examples.of(dataset.test)
+    elif dataset.train.labels is None:
         raise InputError(f"{dataset.source} has no labels to measure accuracy against. Give a labelled --dataset.")
+    elif fingerprint(dataset.train) in {origin.training_digest for origin in subject.origins}:
+        test = train_and_test(dataset)[1]
     else:
-        test = Examples.of(dataset.held_out)
+        console.note("The data has no labelled test split, so all of it is scored. It should be new to the model.")
+        test = Examples.of(dataset.train)
     rows = shuffled_rows(test.split, len(test.split))
     return Examples.of(test.split)[rows[np.isin(rows, test.rows)][:limit]]
 
@@ -59,7 +61,7 @@ def _corrupted(spec: RobustnessSpec, dataset: Dataset, examples: Examples) -> Co
         folder = Path(str(source)).expanduser().absolute()
         return read_corrupted(str(folder), folder, names, dataset, spec.images)
     if can_corrupt(examples.split.shape):
-        return generate(examples, names, spec.seed)
+        return generate(examples, names)
     problem = f"Corruptions need grey or RGB images, and the data's shape is {examples.split.shape}"
     if spec.corruptions or source:
         raise InputError(f"{problem}. Give --corruptions none.")

@@ -33,10 +33,11 @@ NEAR_CHANCE = 0.02
 
 @dataclass
 class Training:
-    """A trainer at work in a run. `models` are the URIs logged so far, by epoch."""
+    """A trainer at work in a run. `digest` is the training split's. `models` are the URIs logged so far, by epoch."""
 
     spec: TrainSpec
     dataset: Dataset
+    digest: str
     trainer: Trainer
     test: Examples
     run: Run
@@ -72,7 +73,9 @@ class Training:
         for split, examples in (("train", trainer.feed.examples), ("test", self.test)):
             metrics[f"{split}_loss"], metrics[f"{split}_accuracy"] = trainer.score(examples)
         if trainer.epoch not in self.models:
-            card = ModelCard(self.dataset.class_names, self.dataset.source, trainer.epoch, metrics)
+            settings = {key: text for key, text in self.spec.as_text().items() if key not in ("experiment", "run_name")}
+            data = self.dataset
+            card = ModelCard(data.class_names, data.source, self.digest, settings, trainer.epoch, metrics)
             self.models[trainer.epoch] = log_model(self.run, trainer.model, name, card)
         return metrics
 
@@ -126,11 +129,11 @@ def run(spec: TrainSpec) -> Result:
     with open_run(spec, list(digests.values())) as tracked:
         for context, split in splits.items():
             log_dataset(tracked, dataset.source, digests[context], context, split.samples.shape)
-        training = Training(spec, dataset, trainer, test, tracked, logged_models(tracked))
+        training = Training(spec, dataset, digests["training"], trainer, test, tracked, logged_models(tracked))
         training.resume()
         try:
             training.train()
+            return training.finish()
         except DivergedError:
             tracked.discard_checkpoints()
             raise
-        return training.finish()

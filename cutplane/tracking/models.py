@@ -37,14 +37,20 @@ class StoredModel:
     run_id: str | None = None
     params: Mapping[str, str] = field(default_factory=dict)
     metrics: Mapping[str, float] = field(default_factory=dict)
+    training_digest: str | None = None
 
 
 @dataclass(frozen=True)
 class ModelCard:
-    """What a logged model says about itself. `metrics` are of these weights, which may be a snapshot's."""
+    """What a logged model says about itself. `metrics` are of these weights, which may be a snapshot's.
+
+    `settings` are the values in use, where a run started by `mlflow run` has parameters such as `epochs=auto`.
+    """
 
     class_names: tuple[str, ...]
     dataset: str
+    training_digest: str
+    settings: Mapping[str, str]
     epoch: int
     metrics: Mapping[str, float]
 
@@ -117,20 +123,22 @@ def _describe_folder(folder: Path) -> StoredModel:
     files = [path for suffix in ("keras", "h5") for path in sorted(folder.rglob(f"*.{suffix}"))]
     if not files:
         raise InputError(f"That MLflow model holds no Keras file, only {', '.join(description.flavors)}.")
-    metadata = description.metadata or {}
-    if metadata.get("cutplane_format", 0) > MODEL_FORMAT_VERSION:
+    card = description.metadata if "cutplane_format" in (description.metadata or {}) else {}
+    if card.get("cutplane_format", 0) > MODEL_FORMAT_VERSION:
         raise InputError("That model was logged by a newer cutplane. Upgrade cutplane.")
     try:
         data = connect().get_run(description.run_id).data if description.run_id else None
     except MlflowException:
         data = None  # A model copied from another store still works without its run.
+    settings = card.get("settings", {}) | ({"model_epoch": str(card["epoch"])} if card else {})
     return StoredModel(
         files[0],
-        tuple(metadata.get("class_names", ())),
-        metadata.get("dataset"),
+        tuple(card.get("class_names", ())),
+        card.get("dataset"),
         description.run_id,
-        (data.params if data else {}) | ({"model_epoch": str(metadata["epoch"])} if "epoch" in metadata else {}),
-        (data.metrics if data else {}) | (metadata.get("metrics", {}) if "cutplane_format" in metadata else {}),
+        (data.params if data else {}) | settings,
+        (data.metrics if data else {}) | card.get("metrics", {}),
+        card.get("training_digest"),
     )
 
 

@@ -50,7 +50,9 @@ def by_severity(path: Path, labels: NDArray[np.int64], image_shape: tuple[int, .
     """`labels` are those of all five severities, or of one."""
     with reading(path, LAYOUT):
         images = np.load(path, mmap_mode="r")
-    count, rest = divmod(len(images), len(SEVERITIES))
+        count, rest = divmod(images.shape[0], len(SEVERITIES))
+    if (*images.shape[1:], 1) == image_shape:
+        images = images[..., None]
     if rest or not count or len(labels) not in (count, len(images)) or images.shape[1:] != image_shape:
         raise InputError(
             f"{path} has shape {images.shape}, which is not five severities of images of shape {image_shape} "

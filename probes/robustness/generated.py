@@ -49,11 +49,11 @@ def _corrupt(image: NDArray[np.uint8], name: str, severity: int, seed: int) -> N
     return changed if channels == 3 else changed.mean(axis=2, keepdims=True).round().astype(np.uint8)
 
 
-def _write(path: Path, images: NDArray[np.uint8], seed: int) -> None:
+def _write(path: Path, images: NDArray[np.uint8]) -> None:
     name, unfinished = path.stem, path.with_suffix(".part")
     shape = (len(SEVERITIES) * len(images), *images.shape[1:])
     stored = np.lib.format.open_memmap(unfinished, "w+", np.uint8, shape)
-    seeds = np.random.default_rng([seed, CORRUPTIONS.index(name)]).integers(2**31, size=len(stored))
+    seeds = np.random.default_rng(CORRUPTIONS.index(name)).integers(2**31, size=len(stored))
     with warnings.catch_warnings(action="ignore"):
         for row, row_seed in enumerate(seeds.tolist()):
             severity, index = divmod(row, len(images))
@@ -71,10 +71,10 @@ def _require_space(folder: Path, needed: int) -> None:
         )
 
 
-def generate(examples: Examples, names: tuple[str, ...], seed: int) -> Corrupted:
-    """The cache is keyed by the images' contents, so every model of one data set shares it."""
+def generate(examples: Examples, names: tuple[str, ...]) -> Corrupted:
+    """Only the images' contents decide the result, so all models of one data set meet the same corrupted images."""
     images = np.concatenate([as_bytes(batch.pixels()) for batch in examples.batches()])
-    key = f"v{CACHE_VERSION}-{version('imagecorruptions-imaug')}-{digest(images)}-{seed}"
+    key = f"v{CACHE_VERSION}-{version('imagecorruptions-imaug')}-{digest(images)}"
     folder = cache_folder(f"corruptions/{key}")
     paths = {name: folder / f"{name}.npy" for name in names}
     with FileLock(folder / "lock"):
@@ -84,7 +84,7 @@ def generate(examples: Examples, names: tuple[str, ...], seed: int) -> Corrupted
             # Processes, not threads, because the library's random state is global.
             workers = Parallel(max(2, min(cpu_count(), len(missing))), return_as="generator_unordered")
             with console.progress_bar("Corrupting", len(missing), "corruption") as bar:
-                for _ in workers(delayed(_write)(path, images, seed) for path in missing):
+                for _ in workers(delayed(_write)(path, images) for path in missing):
                     bar.update()
     return Corrupted(
         GENERATED, {name: by_severity(path, examples.labels, images.shape[1:]) for name, path in paths.items()}

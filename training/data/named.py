@@ -19,6 +19,12 @@ BUNDLED_FOLDER = Path(str(resources.files("cutplane") / "bundled"))
 SAMPLE = "fashion-sample"
 FASHION_CLASSES = ("t-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot")
 FOLDER_IMAGE_SHAPE = (224, 224, 3)
+# Where the publishers' archives unpack their images. Read from above, these folders would pass for classes.
+INNER_FOLDERS = {
+    "imagenet": ("ILSVRC/Data/CLS-LOC",),
+    "celeba": ("img_align_celeba",),
+    "coco": ("train2017", "images/train2017", "train2014", "images/train2014", "val2017", "val2014"),
+}
 CIFAR_URL = "https://www.cs.toronto.edu/~kriz/"
 
 PUBLISHED = {
@@ -86,10 +92,9 @@ def _published(name: str, read: Callable[[Path], Dataset | None], image_shape: S
 
 
 def _image_folder(name: str, image_shape: Shape = None) -> Dataset:
-    own = data_folder()
-    dataset = (
-        read_image_folder(own / name, image_shape or FOLDER_IMAGE_SHAPE) if own and (own / name).is_dir() else None
-    )
+    places = [own / name / inner for inner in (*INNER_FOLDERS[name], "")] if (own := data_folder()) else []
+    folder = next(filter(Path.is_dir, places), None)
+    dataset = read_image_folder(folder, image_shape or FOLDER_IMAGE_SHAPE) if folder else None
     if dataset is None:
         raise InputError(
             f"{name} is never downloaded. Get it from its publisher and put its images in {where_to_put(name)}. "
@@ -106,5 +111,5 @@ NAMED: dict[str, Callable[..., Dataset]] = {
     "cifar10": partial(_published, "cifar10", read_cifar),
     "cifar100": partial(_published, "cifar100", read_cifar),
     "svhn": partial(_published, "svhn", _read_svhn),
-    **{name: partial(_image_folder, name) for name in ("imagenet", "celeba", "coco")},
+    **{name: partial(_image_folder, name) for name in INNER_FOLDERS},
 }
