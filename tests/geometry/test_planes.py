@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from cutplane.errors import InputError
+from cutplane.geometry.planes import PlaneFamily
+
+
+@given(st.integers(1, 300), st.data())
+def test_a_basis_is_orthonormal_nested_and_as_sparse_as_asked(size, data):
+    nonzeros = data.draw(st.integers(1, size))
+    family = PlaneFamily.create(size, nonzeros)
+    plane = family.draw(np.random.default_rng(size))
+    basis = family.basis(plane, family.max_dim)
+    np.testing.assert_allclose(basis @ basis.T, np.eye(family.max_dim), atol=1e-5)
+    assert set((basis != 0).sum(axis=1)) == {nonzeros}
+    dim = data.draw(st.integers(1, family.max_dim))
+    np.testing.assert_allclose(family.basis(plane, dim), basis[:dim], atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [40, 784])
+@pytest.mark.parametrize("direction", ["one pixel", "brightness"])
+def test_the_share_of_a_direction_in_a_plane_follows_the_beta_law(size, direction):
+    normal = np.eye(size)[0] if direction == "one pixel" else np.full(size, size**-0.5)
+    family, rng = PlaneFamily.create(size), np.random.default_rng(0)
+    shares = np.cumsum([(family.basis(family.draw(rng), 30) @ normal) ** 2 for _ in range(1000)], axis=1)
+    for dim in (1, 5, 30):
+        assert stats.kstest(shares[:, dim - 1], stats.beta(dim / 2, (size - dim) / 2).cdf).pvalue > 0.002
+
+
+@pytest.mark.parametrize(("size", "nonzeros", "message"), [(10, 11, "only 10 values"), (10_007, None, "rounder")])
+def test_impossible_bases_are_refused(size, nonzeros, message):
+    with pytest.raises(InputError, match=message):
+        PlaneFamily.create(size, nonzeros)
