@@ -127,7 +127,8 @@ class Sweep:
 
     def _review(self, plan: Plan, tasks: list[Task]) -> None:
         """All tasks of a round are in. A plan sees whole rounds only, so timing cannot change what it asks next."""
-        target, images = tasks[0].target, {}
+        target = tasks[0].target
+        images: dict[int, NDArray[np.float16]] = {}
         for task in reversed(tasks):
             if (found := self.findings.images.get(_key(task))) is not None:
                 images.update(zip((0, *task.dims), found, strict=True))

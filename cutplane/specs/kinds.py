@@ -15,7 +15,7 @@ class Integer(click.IntRange):
     name = "integer"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return super().convert(str(value), param, ctx)
+        return super().convert(click.INT.convert(str(value), param, ctx), param, ctx)
 
 
 class Number(click.FloatRange):

@@ -20,7 +20,7 @@ PANELS_A_FIGURE = 20
 
 def _metrics(entry: Document) -> dict[str, float | None]:
     estimates = {f"d_star_{threshold}": estimate for threshold, estimate in entry["d_star"].items()}
-    metrics = {}
+    metrics: dict[str, float | None] = {}
     for name, estimate in (estimates | ({"d_top": entry["d_top"]} if entry["d_top"] else {})).items():
         metrics |= {name: estimate["value"], f"{name}_low": estimate["low"], f"{name}_high": estimate["high"]}
     for fit in {"score_fit", "loss_fit"} & entry.keys():
