@@ -19,8 +19,10 @@ dependencies:
   - platformdirs>=4
   - pooch>=1.8
   - psutil>=6
+  - pyarrow>=17
   - scipy>=1.15
   - sqlalchemy>=2
   - tabulate>=0.9
   - tensorflow>=2.22,<3
+  - threadpoolctl>=3.5
   - tqdm>=4.66

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError
+from cutplane.geometry.points import require_finite
 
 CHUNK_VALUES = 2**23
 # Added noise and resampling push pixels a little out of range. Standardised images go much further.
@@ -75,13 +76,6 @@ class Split:
             f"The images range from {low:.3g} to {high:.3g}, which is neither 0-1 nor 0-255. "
             "Give the raw pixels, and the model's normalisation as --mean and --std."
         )
-
-
-def require_finite(values: NDArray[Any], first_row: int = 0) -> None:
-    finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
-    if not finite.all():
-        row = first_row + int(finite.argmin())
-        raise InputError(f"Row {row} of the data (counting from 0) holds NaN or infinity. Remove or repair it.")
 
 
 @dataclass(frozen=True, eq=False)
