@@ -45,7 +45,9 @@ def prepare(spec: TrainSpec, dataset: Dataset) -> tuple[Trainer, Examples]:
         raise InputError(f"The training images of {dataset.source} are all of one class. Training needs two or more.")
     if test.split is train.split:
         console.note(f"The data has no labelled test images, so {len(test)} are held out.")
-    test[:1].pixels()  # Finds NaN and unscaled pixels now, not after the first epoch.
+    # The whole test set is next read after the last epoch. Removing a bad image then would start a new training.
+    for batch in test.batches():
+        batch.pixels()
     if spec.train_size is not None:
         train = balanced_subset(train, spec.train_size, spec.seed)
     if spec.random_labels:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cutplane import console
 from cutplane.errors import InputError, reading
 from cutplane.training.data.archives import REMEDY, read_cifar, read_idx
 from cutplane.training.data.arrays import assemble, read_numpy
@@ -64,6 +65,15 @@ PUBLISHED = {
     ),
 }
 
+# Training and test images.
+SIZES = {
+    "mnist": (60_000, 10_000),
+    "fashion-mnist": (60_000, 10_000),
+    "cifar10": (50_000, 10_000),
+    "cifar100": (50_000, 10_000),
+    "svhn": (73_257, 26_032),
+}
+
 Shape = tuple[int, ...] | None
 
 
@@ -88,6 +98,8 @@ def _published(name: str, read: Callable[[Path], Dataset | None], image_shape: S
     dataset = read(folder)
     if dataset is None or dataset.test is None or dataset.test.labels is None or dataset.train.labels is None:
         raise InputError(f"{folder} does not hold all of {name}. Complete it, or remove it to have it downloaded.")
+    if (sizes := (len(dataset.train), len(dataset.test))) != SIZES[name]:
+        console.note(f"Warning: {folder} has {sizes} training and test images, and all of {name} has {SIZES[name]}.")
     return dataclasses.replace(dataset, source=name)
 
 
