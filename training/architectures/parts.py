@@ -26,6 +26,13 @@ class Parts:
         settings = {"padding": "same", "use_bias": False, "kernel_initializer": "he_normal"}
         return self.layer(layers.Conv2D, channels, size, stride, **settings)(x)
 
+    def subsample(self, x: Tensor, stride: int) -> Tensor:
+        return x if stride == 1 else self.layer(layers.MaxPooling2D, 1, stride)(x)
+
+    def project(self, x: Tensor, channels: int, stride: int) -> Tensor:
+        """A strided 1×1 convolution in two steps: in one, oneDNN's gradient crashes on fewer than 16 channels."""
+        return self.convolve(self.subsample(x, stride), channels, 1)
+
     def normalise(self, x: Tensor) -> Tensor:
         # With Keras's momentum of 0.99, the statistics of a small training set lag its weights by many epochs.
         return self.layer(self.normalisation, momentum=0.9, epsilon=1e-5)(x)

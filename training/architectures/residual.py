@@ -18,13 +18,13 @@ def _blocks(parts: Parts, stages: tuple[int, ...], blocks_a_stage: int) -> Itera
 
 
 def _padded_shortcut(parts: Parts, x: Tensor, channels: int, stride: int) -> Tensor:
-    x = parts.layer(layers.MaxPooling2D, 1, stride)(x)
+    x = parts.subsample(x, stride)
     # Told that channels come first, this layer pads the last axis, which is where ours are.
     return parts.layer(layers.ZeroPadding2D, ((0, 0), (0, channels - x.shape[-1])), data_format="channels_first")(x)
 
 
 def _projected_shortcut(parts: Parts, x: Tensor, channels: int, stride: int) -> Tensor:
-    return parts.normalise(parts.convolve(x, channels, 1, stride))
+    return parts.normalise(parts.project(x, channels, stride))
 
 
 def _basic_block(parts: Parts, x: Tensor, channels: int, stride: int, shortcut: Shortcut) -> Tensor:
@@ -58,7 +58,7 @@ def wide_resnet(parts: Parts, x: Tensor, depth: int) -> Tensor:
     for channels, stride in _blocks(parts, (16, 32, 64), (depth - 4) // 6):
         active = parts.relu(parts.normalise(x))
         if stride > 1 or channels != x.shape[-1]:
-            x = parts.convolve(active, channels, 1, stride)
+            x = parts.project(active, channels, stride)
         y = parts.relu(parts.normalise(parts.convolve(active, channels, stride=stride)))
         x = parts.add(x, parts.convolve(y, channels))
     return parts.average(parts.relu(parts.normalise(x)))
