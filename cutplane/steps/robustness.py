@@ -59,6 +59,8 @@ def _corrupted(spec: RobustnessSpec, dataset: Dataset, examples: Examples) -> Co
         return read_corrupted(official.folder, official.fetch(), names, dataset, spec.images)
     if source not in (None, GENERATED):
         folder = Path(str(source)).expanduser().absolute()
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}. Give `official`, `generated` or a folder of corruptions.")
         return read_corrupted(str(folder), folder, names, dataset, spec.images)
     if can_corrupt(examples.split.shape):
         return generate(examples, names)

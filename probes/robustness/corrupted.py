@@ -46,9 +46,9 @@ def official_for(dataset: Dataset) -> Published | None:
     return OFFICIAL.get(key) if dataset.train.shape == (32, 32, 3) else None  # type: ignore[arg-type]
 
 
-def by_severity(path: Path, labels: NDArray[np.int64], image_shape: tuple[int, ...]) -> list[Examples]:
+def by_severity(path: Path, labels: NDArray[np.int64], image_shape: tuple[int, ...], remedy: str) -> list[Examples]:
     """`labels` are those of all five severities, or of one."""
-    with reading(path, LAYOUT):
+    with reading(path, remedy):
         images = np.load(path, mmap_mode="r")
         count, rest = divmod(images.shape[0], len(SEVERITIES))
     if (*images.shape[1:], 1) == image_shape:
@@ -56,7 +56,7 @@ def by_severity(path: Path, labels: NDArray[np.int64], image_shape: tuple[int, .
     if rest or not count or len(labels) not in (count, len(images)) or images.shape[1:] != image_shape:
         raise InputError(
             f"{path} has shape {images.shape}, which is not five severities of images of shape {image_shape} "
-            f"for {len(labels)} labels. {LAYOUT}"
+            f"for {len(labels)} labels. {remedy}"
         )
     return list(Examples.of(Split(images, np.resize(labels, len(images)))).batches(count))
 
@@ -66,5 +66,5 @@ def read_corrupted(source: str, folder: Path, names: tuple[str, ...], dataset: D
         labels = np.load(folder / "labels.npy").astype(np.int64).reshape(-1)
     if not np.isin(labels, range(len(dataset.class_names))).all():
         raise InputError(f"{folder} has labels outside the model's 0 to {len(dataset.class_names) - 1}.")
-    sets = {name: by_severity(folder / f"{name}.npy", labels, dataset.train.shape) for name in names}
+    sets = {name: by_severity(folder / f"{name}.npy", labels, dataset.train.shape, LAYOUT) for name in names}
     return Corrupted(source, {name: [part.sample(limit or len(part)) for part in sets[name]] for name in names})

@@ -1,7 +1,9 @@
 """The common corruptions of any images, made by the `imagecorruptions` library and cached on disk."""
 
+import math
 import shutil
 import warnings
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,13 +27,18 @@ GENERATED = "generated"
 MIN_SIDE = 32
 # The rest draw from NumPy's global generator.
 TAKE_A_SEED = ("impulse_noise", "glass_blur")
+JOB_VALUES = 2**18
+# Each worker loads OpenCV and Numba.
+MAX_WORKERS = 16
+
+Bytes = NDArray[np.uint8]
 
 
 def can_corrupt(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[2] in (1, 3)
 
 
-def _corrupt(image: NDArray[np.uint8], name: str, severity: int, seed: int) -> NDArray[np.uint8]:
+def _corrupt(image: Bytes, name: str, severity: int, seed: int) -> Bytes:
     try:
         from imagecorruptions import corrupt
     except ImportError as error:
@@ -49,43 +56,56 @@ def _corrupt(image: NDArray[np.uint8], name: str, severity: int, seed: int) -> N
     return changed if channels == 3 else changed.mean(axis=2, keepdims=True).round().astype(np.uint8)
 
 
-def _write(path: Path, images: NDArray[np.uint8]) -> None:
-    name, unfinished = path.stem, path.with_suffix(".part")
-    shape = (len(SEVERITIES) * len(images), *images.shape[1:])
-    stored = np.lib.format.open_memmap(unfinished, "w+", np.uint8, shape)
-    seeds = np.random.default_rng(CORRUPTIONS.index(name)).integers(2**31, size=len(stored))
+def _corrupt_each(images: Bytes, name: str, severity: int, seeds: list[int]) -> Bytes:
     with warnings.catch_warnings(action="ignore"):
-        for row, row_seed in enumerate(seeds.tolist()):
-            severity, index = divmod(row, len(images))
-            stored[row] = _corrupt(images[index], name, SEVERITIES[severity], row_seed)
+        return np.stack([_corrupt(image, name, severity, seed) for image, seed in zip(images, seeds, strict=True)])
+
+
+def _write(path: Path, images: Bytes, workers: Parallel, on_images: Callable[[int], object]) -> None:
+    """Each image has its own seed, so the result is the same for any number of workers."""
+    name, unfinished = path.stem, path.with_suffix(".part")
+    seeds = np.random.default_rng(CORRUPTIONS.index(name)).integers(2**31, size=(len(SEVERITIES), len(images)))
+    size = max(1, JOB_VALUES // images[0].size)
+    jobs = (
+        delayed(_corrupt_each)(images[start : start + size], name, severity, row[start : start + size].tolist())
+        for severity, row in zip(SEVERITIES, seeds, strict=True)
+        for start in range(0, len(images), size)
+    )
+    stored, done = np.lib.format.open_memmap(unfinished, "w+", np.uint8, (seeds.size, *images.shape[1:])), 0
+    for part in workers(jobs):
+        stored[done : done + len(part)] = part
+        done += len(part)
+        on_images(len(part))
     stored.flush()
     del stored
     unfinished.replace(path)
 
 
-def _require_space(folder: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
+def _require_space(examples: Examples, corruptions: int, folder: Path, room: int) -> None:
+    if (needed := corruptions * len(SEVERITIES) * len(examples) * math.prod(examples.split.shape)) > room:
         raise InputError(
-            f"The corrupted images need {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. "
-            "Lower --images, or set CUTPLANE_CACHE."
+            f"The corrupted images need {needed / 1e9:.1f} GB, and {folder} has "
+            f"{shutil.disk_usage(folder).free / 1e9:.1f} GB free. Lower --images, or set CUTPLANE_CACHE."
         )
 
 
 def generate(examples: Examples, names: tuple[str, ...]) -> Corrupted:
     """Only the images' contents decide the result, so all models of one data set meet the same corrupted images."""
+    cache = cache_folder("corruptions")
+    # What exceeds the whole disk cannot be cached already, so it is refused before any image is read.
+    _require_space(examples, len(names), cache, shutil.disk_usage(cache).total)
     images = np.concatenate([as_bytes(batch.pixels()) for batch in examples.batches()])
-    key = f"v{CACHE_VERSION}-{version('imagecorruptions-imaug')}-{digest(images)}"
-    folder = cache_folder(f"corruptions/{key}")
+    folder = cache_folder(f"{cache.name}/v{CACHE_VERSION}-{version('imagecorruptions-imaug')}-{digest(images)}")
     paths = {name: folder / f"{name}.npy" for name in names}
     with FileLock(folder / "lock"):
         if missing := [path for path in paths.values() if not path.exists()]:
-            _require_space(folder, len(missing) * len(SEVERITIES) * images.nbytes)
+            _require_space(examples, len(missing), folder, shutil.disk_usage(folder).free)
             console.note(f"Generating corruptions of {len(images)} images, once, in {folder}.")
-            # Processes, not threads, because the library's random state is global.
-            workers = Parallel(max(2, min(cpu_count(), len(missing))), return_as="generator_unordered")
-            with console.progress_bar("Corrupting", len(missing), "corruption") as bar:
-                for _ in workers(delayed(_write)(path, images) for path in missing):
-                    bar.update()
-    return Corrupted(
-        GENERATED, {name: by_severity(path, examples.labels, images.shape[1:]) for name, path in paths.items()}
-    )
+            # Processes even on one core, because the library's random state is global.
+            workers = Parallel(max(2, min(cpu_count(), MAX_WORKERS)), return_as="generator")
+            with console.progress_bar("Corrupting", len(missing) * len(SEVERITIES) * len(images), "image") as bar:
+                for path in missing:
+                    _write(path, images, workers, bar.update)
+    remedy = "Delete it, and it is generated again."
+    sets = {name: by_severity(path, examples.labels, images.shape[1:], remedy) for name, path in paths.items()}
+    return Corrupted(GENERATED, sets)
