@@ -29,7 +29,8 @@ HOPELESS = -3.0
 USUAL_SPAN = 14.0
 # In radii.
 HOP, HOP_STRIDE = 0.6, 0.4
-SAME_LOSS = 1e-3
+# Hops that end this many logits from the best point confirm it. Each default budget's worth asks for one more.
+SAME_MARGIN = 0.3
 
 Steps = Generator[list[Climb], list[Outcome], Outcome]
 
@@ -70,14 +71,14 @@ class BallSearch:
         settings = {"radius": self.radius, "goal": ENOUGH, "scale": self.scale}
         return self.cut.climb(dim, budget, theta, stride=stride, rival=rival, **settings)
 
-    def _onto_sphere(self, theta: NDArray[np.float32], dim: int) -> NDArray[np.float32]:
+    def _shadow(self, theta: NDArray[np.float32], dim: int, length: float) -> NDArray[np.float32]:
         shadow = theta * (self.cut.family.ranks < dim)
-        return shadow * np.float32(self.radius / max(float(np.linalg.norm(shadow)), 1e-30))
+        return shadow * np.float32(length / max(float(np.linalg.norm(shadow)), 1e-30))
 
     def _hop(self, theta: NDArray[np.float32], dim: int) -> NDArray[np.float32]:
         jump = np.zeros_like(theta)
         jump[self.cut.family.ranks < dim] = self.cut.rng.standard_normal(dim, np.float32)
-        return self._onto_sphere(theta + HOP * self._onto_sphere(jump, dim), dim)
+        return self._shadow(theta + self._shadow(jump, dim, HOP * self.radius), dim, self.radius)
 
     def _allowance(self, dim: int, best: Outcome) -> float:
         lead = _margin(best)
@@ -86,14 +87,17 @@ class BallSearch:
 
     def _refine(self, dim: int, best: Outcome, above: Outcome | None) -> Steps:
         scouting, used = best.steps, 0
-        starts = [best.theta if above is None else self._onto_sphere(above.theta, dim)]
+        margins: list[float] = []
+        starts = [best.theta if above is None else self._shadow(above.theta, dim, float(np.linalg.norm(above.theta)))]
         budget, stop = self.steps * min(1, dim / FULL_BUDGET_DIM), Stop.BUDGET
         while budget >= 2 * len(starts) or not used:
             rival = max(_margin(best), HOPELESS * self.scale)
             each = max(int(budget / len(starts)), 3)
             outcomes = yield [self._climb(dim, each, start, HOP_STRIDE, rival) for start in starts]
-            agreed = used > 0 and all(abs(outcome.excess - best.excess) < SAME_LOSS for outcome in outcomes)
             best = _best(best, *outcomes)
+            margins += map(_margin, outcomes)
+            confirmations = sum(_margin(best) - lead < SAME_MARGIN for lead in margins) - 1
+            agreed = confirmations >= self.steps / DEFAULT_STEPS
             starts = [self._hop(best.theta, dim), self._hop(best.theta, dim) if used else -best.theta]
             used += sum(outcome.steps for outcome in outcomes)
             budget = self._allowance(dim, best) - used

@@ -88,6 +88,10 @@ class BallDescent:
     FINEST_BOUNDARY_STRIDE: ClassVar = 0.002
     # A climb is given up once gaining this many logits a radius of stride would not catch its rival.
     OPTIMISM: ClassVar = 16.0
+    # Where the loss is steep for the radius, the slope overrules both: a climb goes on while a stride
+    # still changes the loss by SETTLED, or while this many strides downhill would catch its rival.
+    SETTLED: ClassVar = 0.5
+    STRIDES_AHEAD: ClassVar = 2.0
 
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         return {"velocity": (size,), "shrinkage": (1,)}
@@ -114,10 +118,13 @@ class BallDescent:
 
         finest = ops.where(is_boundary, self.FINEST_BOUNDARY_STRIDE, self.FINEST_STRIDE)
         is_flat = slope <= 1e-3 * _length(gradient) + 1e-12
-        hoped = margin(state["best_excess"]) + self.OPTIMISM * row["scale"] * stride[:, 0]
+        change = slope * stride * radius
+        is_settled = (stride < finest) & (change < self.SETTLED)
+        gain = ops.maximum(self.OPTIMISM * row["scale"][:, None] * stride, self.STRIDES_AHEAD * change)
+        hoped = margin(state["best_excess"]) + gain[:, 0]
         stop = first_that_holds(
             (seen["log_score"] >= row["goal"], Stop.REACHED),
-            ((is_flat | (stride < finest))[:, 0], Stop.CONVERGED),
+            ((is_flat | is_settled)[:, 0], Stop.CONVERGED),
             ((state["steps"] >= 3) & (hoped < row["rival"]), Stop.OUT_OF_REACH),
         )
         return {"theta": moved, "velocity": velocity, "shrinkage": shrinkage}, stop

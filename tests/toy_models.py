@@ -1,0 +1,41 @@
+"""Classifiers with known answers, and the sweep that measures them."""
+
+import numpy as np
+
+from cutplane.geometry.targets import Target
+from cutplane.probes.assembly import build_sweep
+from cutplane.probes.classifier import Classifier
+from cutplane.probes.pool import Pool
+from cutplane.specs.probe import ProbeSpec
+from cutplane.training.backend import keras, ops
+from cutplane.training.data.dataset import Split
+
+INSIDE = Target((1,), 2)
+
+
+def region(size, lead):
+    """Class 1 is where `lead` of the input is positive."""
+    return Classifier(lambda x: ops.stack([ops.zeros_like(x[:, 0]), lead(x)], axis=1), (size,), 2)
+
+
+def sweep_of(classifier, starts, **parameters):
+    """Every start has class 0."""
+    pool = Pool(Split(np.asarray(starts, np.float32)), np.arange(len(starts)), np.zeros(len(starts), np.int64))
+    return build_sweep(ProbeSpec(**parameters), classifier, pool)
+
+
+def images(count=120):
+    """Random 6×6 colour images, and the classes that `network` gives them."""
+    x = np.random.default_rng(0).random((count, 6, 6, 3), np.float32)
+    return x, np.asarray(network()(x)).argmax(axis=1)
+
+
+def network(*head, activation=None, classes=3, seed=0):
+    """The same weights for a seed, whatever the model ends in."""
+    rng = np.random.default_rng(seed)
+    hidden, last = keras.layers.Dense(16, activation="tanh"), keras.layers.Dense(classes, activation=activation)
+    model = keras.Sequential([keras.Input((6, 6, 3)), keras.layers.Flatten(), hidden, last, *head])
+    kernel = rng.normal(0, 0.3, (108, 16))
+    hidden.set_weights([kernel, -0.5 * kernel.sum(axis=0)])
+    last.set_weights([rng.normal(0, 1.5, (16, classes)), np.zeros(classes)])
+    return model
