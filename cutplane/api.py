@@ -30,6 +30,7 @@ def _function(spec_type: Callable[P, specs.RunSpec]) -> Callable[P, Result]:
 
 probe = _function(specs.ProbeSpec)
 section = _function(specs.SectionSpec)
+intrinsic = _function(specs.IntrinsicSpec)
 theory = _function(specs.TheorySpec)
 train = _function(specs.TrainSpec)
 robustness = _function(specs.RobustnessSpec)

@@ -11,7 +11,7 @@ def note(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
-def progress_bar(description: str, total: int, unit: str, initial: int = 0) -> tqdm:
+def progress_bar(description: str, total: int | None, unit: str, initial: int = 0) -> tqdm:
     # A log file keeps every refresh, so it gets few.
     interval = 0.2 if sys.stderr.isatty() else 5.0
     return tqdm(desc=description, total=total, unit=unit, initial=initial, mininterval=interval, smoothing=0)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -33,7 +34,9 @@ def in_parallel(function: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iter
         yield from map(function, jobs)
         return
     with ThreadPoolExecutor(thread_count()) as pool, _native_pools().limit(limits=1):
-        yield from pool.map(function, jobs)
+        # NumPy keeps its error settings in the context, which a new thread does not inherit.
+        context = copy_context()
+        yield from pool.map(lambda job: context.copy().run(function, job), jobs)
 
 
 def slices(count: int, size: int) -> list[slice]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,10 +41,7 @@ class Points:
         return dataclasses.replace(self, rows=self.rows[chosen])
 
     def sample(self, count: int, seed: int) -> Indices:
-        """At most `count` points, in storage order. With one seed, a smaller sample lies within a larger."""
-        if count >= len(self):
-            return np.arange(len(self))
-        return np.sort(np.random.default_rng(seed).permutation(len(self))[:count])
+        return random_rows(len(self), count, seed)
 
     def spaced(self, count: int) -> Indices:
         """At most `count` points, spread evenly over the rows."""
@@ -72,13 +70,20 @@ class Points:
         return self.stored(chosen).mean(axis=0, dtype=np.float64).astype(self.values.dtype)
 
 
+def random_rows(total: int, count: int, seed: int) -> Indices:
+    """At most `count` of `total`, in order. With one seed, a smaller sample lies within a larger."""
+    if count >= total:
+        return np.arange(total)
+    return np.sort(np.random.default_rng(seed).permutation(total)[:count])
+
+
 def squared_lengths(vectors: NDArray[Any]) -> NDArray[Any]:
     return np.einsum("...i,...i->...", vectors, vectors)
 
 
-def require_finite(values: NDArray[Any], first_row: int = 0) -> None:
+def require_finite(values: NDArray[Any], row_numbers: Sequence[int] | Indices) -> None:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        row = first_row + int(np.isfinite(values).reshape(len(values), -1).all(axis=1).argmin())
+        row = row_numbers[int(np.isfinite(values).reshape(len(values), -1).all(axis=1).argmin())]
         raise InputError(f"Row {row} of the data (counting from 0) holds NaN or infinity. Remove or repair it.")
 
 
@@ -88,7 +93,7 @@ def _words(block: NDArray[Any]) -> NDArray[Any]:
     return block.view(f"u{math.gcd(4, block[0].nbytes)}")
 
 
-def _survey(everything: Points) -> tuple[NDArray[np.uint64], float]:
+def _survey(everything: Points, row_numbers: Indices) -> tuple[NDArray[np.uint64], float]:
     """In one pass: a fingerprint of each row, and the range of all values."""
     width = _words(everything.values[:1]).shape[1]
     multipliers = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)
@@ -97,7 +102,7 @@ def _survey(everything: Points) -> tuple[NDArray[np.uint64], float]:
         values = everything.values[block]
         low, high = float(values.min()), float(values.max())
         if not math.isfinite(high - low):
-            require_finite(values, block.start)
+            require_finite(values, row_numbers[block])
         return np.einsum("ij,j->i", _words(values), multipliers), low, high
 
     fingerprints, lows, highs = zip(*in_parallel(survey, everything.blocks()), strict=True)
@@ -119,25 +124,27 @@ def _first_occurrences(everything: Points, fingerprints: NDArray[np.uint64]) -> 
     return np.flatnonzero(keep)
 
 
-def _refuse_far_rows(points: Points, middle: NDArray[Any], limit: float) -> None:
+def _refuse_far_rows(points: Points, middle: NDArray[Any], limit: float, row_numbers: Indices) -> None:
     for block in points.blocks():
         far = np.abs(points.offsets(block, middle, np.float64)).max(axis=1) > limit
         if far.any():
+            row = row_numbers[points.rows[block][far.argmax()]]
             raise InputError(
-                f"Row {points.rows[block][far.argmax()]} of the data (counting from 0) lies over {MAX_REMOTENESS:.0e} "
+                f"Row {row} of the data (counting from 0) lies over {MAX_REMOTENESS:.0e} "
                 "times as far out as a typical row, as a marker for missing values would. Remove or repair it."
             )
 
 
-def distinct_points(values: Any) -> Points:
-    """The rows of an array, flattened, without repeats."""
+def distinct_points(values: Any, row_numbers: Indices | None = None) -> Points:
+    """The rows of an array, flattened, without repeats. An error calls the rows by their `row_numbers`."""
     values = np.asarray(values)
     if values.ndim < 2 or values.size == 0 or values.dtype.kind not in "buif":
         raise InputError(f"The data is {values.dtype} of shape {values.shape}. Give real numbers, one point a row.")
     values = np.ascontiguousarray(values.reshape(len(values), -1))
     values = values.view(np.uint8) if values.dtype == bool else values
     everything = Points(values, np.arange(len(values)))
-    fingerprints, value_range = _survey(everything)
+    row_numbers = everything.rows if row_numbers is None else row_numbers
+    fingerprints, value_range = _survey(everything, row_numbers)
     points = Points(values, _first_occurrences(everything, fingerprints))
     if len(points) == 1:
         return points
@@ -145,7 +152,7 @@ def distinct_points(values: Any) -> Points:
     middle = np.sort(points.stored(sample), axis=0)[len(sample) // 2]
     spread = float(np.median(np.abs(points.offsets(sample, middle, np.float64)).max(axis=1)))
     if value_range > MAX_REMOTENESS * spread:
-        _refuse_far_rows(points, middle, MAX_REMOTENESS * spread)
+        _refuse_far_rows(points, middle, MAX_REMOTENESS * spread, row_numbers)
     if SAFE_SPREAD[0] < spread < SAFE_SPREAD[1]:
         return points
     return dataclasses.replace(points, scale=2.0 ** -math.frexp(spread)[1])

@@ -88,11 +88,15 @@ def _arranger(wanted: tuple[int | None, ...] | None, given: tuple[int, ...]) -> 
     raise InputError(f"The model takes inputs of shape {wanted}, but the data's shape is {given}. Check --dataset.")
 
 
+def _require_finite_weights(model: Any) -> None:
+    if not all(np.isfinite(weight.astype(np.float32)).all() for weight in model.get_weights()):
+        raise InputError(f"The model {model.name!r} has NaN or infinite weights. Its training probably diverged.")
+
+
 def _member(model: Any, examples: NDArray[np.float32], normalise: Function) -> tuple[Function, int]:
     shape = examples.shape[1:]
     arrange = _arranger(declared_shape(model), shape)
-    if not all(np.isfinite(weight.astype(np.float32)).all() for weight in model.get_weights()):
-        raise InputError(f"The model {model.name!r} has NaN or infinite weights. Its training probably diverged.")
+    _require_finite_weights(model)
     with reading(f"the output of the model for data of shape {shape}", "Check --dataset."):
         inputs = ops.convert_to_numpy(arrange(normalise(examples)))
         logits = logits_of(model, inputs, fold_batch_norm)
@@ -112,6 +116,13 @@ def _normaliser(mean: Sequence[float], std: Sequence[float], channels: int) -> F
     if set(mean) == {0} and set(std) == {1}:
         return lambda batch: batch
     return lambda batch: (batch - np.array(mean, np.float32)) / np.array(std, np.float32)
+
+
+def input_adapter(model: Any, shape: tuple[int, ...], mean: Sequence[float], std: Sequence[float]) -> Function:
+    """From a batch of pixels of the data's `shape` to the input of any model, classifier or not."""
+    arrange, normalise = _arranger(declared_shape(model), shape), _normaliser(mean, std, shape[-1])
+    _require_finite_weights(model)
+    return lambda batch: arrange(normalise(batch))
 
 
 def wrap(

@@ -84,14 +84,14 @@ def _last_layer(model: Any) -> Any:
     return _last_layer(last) if isinstance(last, keras.Model) else last
 
 
-def _outputs(model: Any, x: Tensor) -> list[Tensor]:
+def model_outputs(model: Any, x: Tensor) -> list[Tensor]:
     # A graph may want its one input inside a list or a dictionary.
     inputs = keras.tree.pack_sequence_as(model.input, [x]) if isinstance(model, keras.Function) else x
     return keras.tree.flatten(model(inputs, training=False))
 
 
 def _caller(model: Any) -> Function:
-    return lambda x: _two_columns(_outputs(model, x)[0])
+    return lambda x: _two_columns(model_outputs(model, x)[0])
 
 
 def _without_last_activation(model: Any, last: Any) -> Function:
@@ -111,7 +111,7 @@ def _without_last_activation(model: Any, last: Any) -> Function:
 
 def logits_of(model: Any, examples: NDArray[np.float32], optimise: Callable[[Any], Any]) -> Function:
     """A function from the model's inputs to two or more logits. `optimise` may rewrite a graph for speed."""
-    outputs = _outputs(model, examples)
+    outputs = model_outputs(model, examples)
     if len(outputs) != 1 or sum(size > 1 for size in outputs[0].shape[1:]) > 1:
         shapes = ", ".join(str(tuple(output.shape[1:])) for output in outputs)
         raise InputError(f"The model's output has shape {shapes}, but a classifier gives one score a class.")
@@ -142,7 +142,7 @@ def _logarithm(model: Any, probabilities: NDArray[np.float32]) -> Function:
         raise InputError(f"The model gives probabilities of exactly 0, which have no gradient. {REMEDY}")
 
     def logits(x: Tensor) -> Tensor:
-        output = _flat(_outputs(model, x)[0])
+        output = _flat(model_outputs(model, x)[0])
         output = ops.concatenate([1 - output, output], axis=1) if output.shape[1] == 1 else output
         return ops.log(ops.maximum(output, np.finfo(np.float32).tiny))
 

@@ -1,6 +1,7 @@
 """The parameters of every entry point. Importing this loads neither NumPy, Keras nor MLflow."""
 
 from cutplane.specs.common import RunSpec
+from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.specs.probe import ProbeSpec
 from cutplane.specs.robustness import RobustnessSpec
 from cutplane.specs.section import SectionSpec
@@ -11,6 +12,7 @@ SPECS: tuple[type[RunSpec], ...] = (
     TrainSpec,
     ProbeSpec,
     SectionSpec,
+    IntrinsicSpec,
     RobustnessSpec,
     TheorySpec,
 )

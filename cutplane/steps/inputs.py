@@ -82,7 +82,7 @@ def load_models(sources: tuple[Any, ...] | None, *, trusted: bool) -> tuple[list
     return models, origins
 
 
-def _load_data(spec: ClassifierSpec, model: Any, origin: StoredModel) -> Dataset:
+def load_model_data(spec: ClassifierSpec, model: Any, origin: StoredModel) -> Dataset:
     shape: Any = declared_shape(model)
     shape = None if shape is None or None in shape else (*shape, 1) if len(shape) == 2 else shape
     if spec.dataset is not None or origin.dataset is None:
@@ -100,7 +100,7 @@ def load_subject(spec: ClassifierSpec) -> Subject:
     models, origins = load_models(spec.model, trusted=spec.trust_model)
     if len({origin.class_names for origin in origins} - {()}) > 1:
         raise InputError("The ensemble's models were trained on different classes.")
-    dataset = _load_data(spec, models[0], origins[0])
+    dataset = load_model_data(spec, models[0], origins[0])
     split = dataset.held_out
     rows = shuffled_rows(split)
     classifier = wrap(models, split.pixels(rows[:EXAMPLES]), spec.mean, spec.std)

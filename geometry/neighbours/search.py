@@ -22,12 +22,19 @@ PANEL_ROWS = 2**17
 Found = TypeVar("Found")
 
 
+def unreported(share: float) -> None:
+    """Progress that nobody watches."""
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
     """`progress` is told each share of a search as it is done."""
 
     screen: ScreenFactory = ShadowScreen
-    progress: Callable[[float], object] = lambda share: None
+    progress: Callable[[float], object] = unreported
+
+    def quietly(self) -> "Search":
+        return Search(self.screen)
 
     def nearest(self, points: Points, anchors: Indices, k: int) -> tuple[Floats, Indices]:
         """Distances to each anchor's k nearest other points, ascending, and which points they are."""

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError, reading
 from cutplane.training.data.dataset import Dataset, Rows, Split
+from cutplane.training.data.staging import require_room
 
 CHANNEL_COUNTS = (1, 3, 4)
 SAMPLE_NAMES = ("x", "images", "image", "data", "inputs", "features", "embeddings", "arr_0")
@@ -122,10 +122,4 @@ def read_numpy(path: Path) -> Dataset:
 
 
 def require_memory(path: Path, size: int) -> None:
-
-    free = psutil.virtual_memory().available
-    if size > free:
-        raise InputError(
-            f"{path} unpacks to {size / 1e9:.1f} GB, and {free / 1e9:.1f} GB of memory is free. "
-            "Save the samples as one .npy file, which is read piece by piece."
-        )
+    require_room(size, f"Reading {path}", "Save the samples as one .npy file, which is read piece by piece.")

@@ -61,7 +61,7 @@ class Split:
         low, high, whole = np.inf, -np.inf, True
         for chunk in self.chunks():
             values = np.asarray(self.samples[chunk])
-            require_finite(values, first_row=chunk.start)
+            require_finite(values, range(chunk.start, chunk.stop))
             low, high = min(low, float(values.min())), max(high, float(values.max()))
             whole = whole and bool((values == values.astype(np.int64)).all())
         if len(self.shape) == 1:
@@ -112,5 +112,5 @@ def digest(*arrays: NDArray[Any]) -> str:
     hasher = hashlib.sha256()
     for array in arrays:
         hasher.update(f"{array.dtype}{array.shape}".encode())
-        hasher.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        hasher.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return hasher.hexdigest()[:32]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cutplane.errors import InputError, reading
 from cutplane.training.data.archives import read_cifar, read_idx
@@ -12,16 +13,27 @@ from cutplane.training.data.arrays import assemble, from_mapping, read_numpy
 from cutplane.training.data.dataset import Dataset
 from cutplane.training.data.image_folder import read_image_folder
 from cutplane.training.data.named import NAMED, SAMPLE
+from cutplane.training.data.tables import UNSTATED, Columns, from_frame, read_table
 
 IN_MEMORY = "<arrays>"
-FILE_READERS = {".npy": read_numpy, ".npz": read_numpy}
+ARRAY_SUFFIXES = (".npy", ".npz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 
-def load_dataset(source: Any = None, image_shape: tuple[int, ...] | None = None) -> Dataset:
-    """Load a name, a path, an array, an (x, y) pair or a mapping of arrays.
+def load_dataset(
+    source: Any = None, image_shape: tuple[int, ...] | None = None, columns: Columns = UNSTATED
+) -> Dataset:
+    """Load a name, a path, an array, an (x, y) pair, a mapping of arrays or a data frame.
 
     `image_shape` is what image files are resized to. Arrays are never resized.
     """
+    if isinstance(source, pd.DataFrame):
+        return from_frame(IN_MEMORY, source, columns)
+    if isinstance(source, str | Path) and Path(source).suffix.lower() in TABLE_SUFFIXES:
+        if (path := Path(source).expanduser().absolute()).is_file():
+            return read_table(path, columns)
+    elif columns != UNSTATED:
+        raise InputError("--label-column and --ignore-columns apply only to a table. Leave them out.")
     if source is None:
         source = SAMPLE
     if isinstance(source, Dataset):
@@ -46,6 +58,6 @@ def _read_path(path: Path, image_shape: tuple[int, ...] | None) -> Dataset:
         return dataset
     if not path.exists():
         raise InputError(f"There is no file or folder {path}. The known names are {', '.join(NAMED)}.")
-    if path.suffix.lower() not in FILE_READERS:
-        raise InputError(f"Cannot read {path}. Give a {', '.join(FILE_READERS)} file, or a folder.")
-    return FILE_READERS[path.suffix.lower()](path)
+    if path.suffix.lower() not in ARRAY_SUFFIXES:
+        raise InputError(f"Cannot read {path}. Give a {', '.join(ARRAY_SUFFIXES + TABLE_SUFFIXES)} file, or a folder.")
+    return read_numpy(path)

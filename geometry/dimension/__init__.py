@@ -1,0 +1,1 @@
+"""Estimators of intrinsic dimension. `measure.measure` runs any of them on one neighbour search."""

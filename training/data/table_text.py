@@ -1,0 +1,145 @@
+"""CSV and TSV files as people save them, read into a frame whose index is the line number."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import pandas as pd
+
+from cutplane.errors import InputError
+
+# None is any run of spaces, which is what numpy.savetxt writes.
+DELIMITERS = ("\t", ";", "|", ",", None)
+SURVEYED_LINES = 200
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+MISSING = re.compile(r"[+-]?(nan|inf|infinity)|#?n/?a|null|none|\?|", re.IGNORECASE)
+VECTOR = re.compile(r"\[.*\]", re.DOTALL)
+GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`skipped` counts the lines above the data. `header` is empty if the columns have no names."""
+
+    delimiter: str | None
+    skipped: int
+    width: int
+    header: list[str]
+    decimal: str
+
+
+def _open(path: Path) -> TextIO:
+    # Bytes that are not UTF-8 can only be in names, which this keeps apart without guessing an encoding.
+    return path.open(encoding="utf-8-sig", errors="backslashreplace")
+
+
+def _records(lines: list[str], delimiter: str | None) -> list[tuple[int, list[str]]]:
+    """Each record that is not empty, with the number of lines above it."""
+    if delimiter is None:
+        return [(above, line.split()) for above, line in enumerate(lines) if line.strip()]
+    records, above = [], 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    for fields in reader:
+        if any(field.strip() for field in fields):
+            records.append((above, [field.strip() for field in fields]))
+        above = reader.line_num
+    return records
+
+
+def _is_value(field: str) -> bool:
+    return bool(NUMBER.fullmatch(field) or VECTOR.fullmatch(field))
+
+
+def _is_header(fields: list[str], numeric: list[int]) -> bool:
+    """It has words above most columns of numbers, or it numbers them in order, as pandas does."""
+    above = [fields[column] for column in numeric if column < len(fields)]
+    words = [field for field in above if not _is_value(field) and not MISSING.fullmatch(field)]
+    numbers = [field for field in above if _is_value(field)]
+    counting = any(numbers == [str(first + i) for i in range(len(numbers))] for first in (0, 1))
+    return 2 * len(words) > len(above) or (counting and len(numbers) > 1)
+
+
+def _layout_with(lines: list[str], delimiter: str | None) -> Layout | None:
+    records = _records(lines, delimiter)
+    lower = [fields for _, fields in records[len(records) // 2 :]]
+    width = Counter(map(len, lower)).most_common(1)[0][0] if lower else 0
+    lower = [fields for fields in lower if len(fields) == width][:5]
+    numeric = [c for c in range(width) if 2 * sum(_is_value(fields[c]) for fields in lower) > len(lower)]
+    if not numeric or (width == 1 and delimiter is not None and not VECTOR.fullmatch(lower[0][0])):
+        return None
+    header: list[str] = []
+    for place, (above, fields) in enumerate(records):
+        values = sum(_is_value(fields[c]) for c in numeric if c < len(fields))
+        has_words = not all(MISSING.fullmatch(f) or _is_value(f) for c, f in enumerate(fields) if c in numeric)
+        filled = sum(map(bool, fields))
+        if not header and len(fields) >= width - 1 and 2 * filled > len(numeric) and _is_header(fields, numeric):
+            header = fields
+        elif 2 * values > len(numeric) or (header and values) or (len(fields) == width == filled and not has_words):
+            sample = [f for _, row in records[place:][:20] for f in row if NUMBER.fullmatch(f)]
+            commas, points = (sum(mark in field for field in sample) for mark in ",.")
+            # R leaves the column of row names out of its header.
+            header = [""] * (len(header) == width - 1 and bool(fields[-1])) + header if header else []
+            return Layout(delimiter, above, width, header, "," if commas > points else ".")
+        elif 2 * filled > len(numeric) and _is_header(fields, numeric) and len(fields) > len(header):
+            header = fields
+    return None
+
+
+def _layout(path: Path) -> Layout:
+    with _open(path) as file:
+        lines = list(itertools.islice(file, SURVEYED_LINES))
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
+    csv.field_size_limit(max([csv.field_size_limit(), sum(map(len, lines))]))
+    for delimiter in DELIMITERS:
+        if layout := _layout_with(lines, delimiter):
+            return layout
+    raise InputError(f"{path} has no rows of numbers. It needs at least 2, one point a row.")
+
+
+def _refuse_grouped_digits(path: Path, layout: Layout) -> None:
+    """If every comma could as well separate thousands, nothing says which it does."""
+    with _open(path) as file:
+        lines = list(itertools.islice(file, layout.skipped, layout.skipped + SURVEYED_LINES))
+    fields = [(above, f) for above, row in _records(lines, layout.delimiter) for f in row if NUMBER.fullmatch(f)]
+    marked = [(above, field) for above, field in fields if "," in field]
+    if all(re.fullmatch(GROUPED, field) for _, field in marked):
+        raise InputError(
+            f"In line {layout.skipped + marked[0][0] + 1} of {path}, the comma of {marked[0][1]} may mark decimals or "
+            "thousands. Save the numbers with a decimal point and no thousands separator."
+        )
+
+
+def read_text(path: Path) -> tuple[pd.DataFrame, str]:
+    """The table and its decimal mark. Columns without a name have an empty one."""
+    layout = _layout(path)
+    if layout.decimal == ",":
+        _refuse_grouped_digits(path, layout)
+    width = max(layout.width, len(layout.header))
+    with _open(path) as file:
+        for _ in range(layout.skipped):
+            next(file)
+        frame = pd.read_csv(
+            file,
+            sep=layout.delimiter or r"\s+",
+            decimal=layout.decimal if layout.delimiter != "," else ".",
+            header=None,
+            # One spare column shows up a row that is too long, which pandas would cut short or shift.
+            names=range(width + 1),
+            index_col=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    frame.index += layout.skipped + 1
+    if (line := frame.pop(width).first_valid_index()) is not None:
+        raise InputError(f"Line {line} of {path} has more than the {width} values of the other rows.")
+    frame.columns = [*layout.header, *[""] * (width - len(layout.header))]
+    return frame, layout.decimal
