@@ -21,6 +21,8 @@ from cutplane.training.recipes import Recipe, is_decayed, make_optimizer, schedu
 CHECKPOINT_VERSION = 1
 # Guessing costs the logarithm of the class count, so no sound training averages this over an epoch.
 DIVERGED_LOSS = 1000.0
+# The gradient, the momentum, the portable model, and the copy on its way there.
+WEIGHT_COPIES = 4
 
 
 class DivergedError(InputError):
@@ -50,12 +52,13 @@ def _objective(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
 
 def _require_memory(model: Any, batch_size: int) -> None:
     """Backpropagation keeps each layer's output. A process that outgrows the host is killed without a message."""
-    needed = 4 * batch_size * sum(int(np.prod(layer.output.shape[1:])) for layer in model.layers)
+    outputs = batch_size * sum(int(np.prod(layer.output.shape[1:])) for layer in model.layers)
+    needed = 4 * (outputs + WEIGHT_COPIES * model.count_params())
     free = psutil.virtual_memory().available
     if needed > free and not HAS_GPU:
         raise InputError(
             f"A batch of {batch_size} images of shape {model.input_shape[1:]} needs about {needed / 1e9:.0f} GB, "
-            f"and {free / 1e9:.0f} GB is free. Lower --batch-size or --image-size."
+            f"and {free / 1e9:.0f} GB is free. Lower --batch-size, --image-size or --width."
         )
 
 
