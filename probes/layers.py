@@ -93,6 +93,8 @@ class Representations:
             name = layer.name if seen[layer.name] == 1 else f"{layer.name}#{seen[layer.name]}"
             found.append(Stage(depth, name, type(layer).__name__, int(np.prod(output.shape[1:]))))
 
+        # A model that is not yet built calls its layers twice on its first run.
+        self._run(slice(0, EXAMPLES), lambda *_: None)
         self._run(slice(0, EXAMPLES), note)
         known = [stage.name for stage in found]
         if not found:

@@ -13,7 +13,7 @@ from cutplane.geometry.manifolds import BENCHMARK, Manifold, manifold
 from cutplane.geometry.points import Indices, Points, distinct_points, random_rows
 from cutplane.specs.intrinsic import POPE_SIDE, IntrinsicSpec
 from cutplane.training.data.arrays import assemble
-from cutplane.training.data.dataset import Dataset, Split
+from cutplane.training.data.dataset import Dataset, EmptyDataError, Split
 from cutplane.training.data.loading import load_dataset
 from cutplane.training.data.staging import require_room, staged
 from cutplane.training.data.tables import Columns
@@ -114,16 +114,23 @@ def _require_feasible(spec: IntrinsicSpec, count: int, columns: int) -> None:
         )
 
 
-def require_enough(spec: IntrinsicSpec, count: int, what: str) -> None:
+def _too_few(spec: IntrinsicSpec, found: str) -> InputError:
     request = max(spec.requests, key=lambda request: request.points_needed)
-    if count < request.points_needed:
-        named = f"{request.estimator} at k = {request.k}" if request.k else request.estimator
-        remedy = "Give more, or a smaller --k." if request.k else "Give more."
-        raise InputError(f"{named} needs at least {request.points_needed} distinct rows, but {what} {count}. {remedy}")
+    named = f"{request.estimator} at k = {request.k}" if request.k else request.estimator
+    remedy = "Give more, or a smaller --k." if request.k else "Give more."
+    return InputError(f"{named} needs at least {request.points_needed} distinct rows, but {found}. {remedy}")
+
+
+def require_enough(spec: IntrinsicSpec, count: int, what: str) -> None:
+    if any(count < request.points_needed for request in spec.requests):
+        raise _too_few(spec, f"{what} {count}")
 
 
 def load_cloud(spec: IntrinsicSpec, source: Source) -> Cloud:
-    dataset = source.load()
+    try:
+        dataset = source.load()
+    except EmptyDataError as error:
+        raise _too_few(spec, f"{error.source} has no rows of numbers") from None
     is_images = len(dataset.train.shape) == 3
     dataset = varied(spec, dataset, spec.resize or (POPE_SIDE if spec.is_pope and is_images else None))
     split = chosen_split(spec, dataset)

@@ -109,3 +109,16 @@ def test_a_memory_map_is_never_copied_whole(tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 3
+
+
+@pytest.mark.parametrize("kind", ["float32", "uint8", "tight clusters", "twins"])
+def test_the_device_screen_is_exact(kind, monkeypatch):
+    from cutplane.probes.device_screen import DeviceScreen
+
+    monkeypatch.setattr(search, "PANEL_ROWS", 350)
+    values = awkward_data(kind, 700, 40, np.random.default_rng(0))
+    assert_exact(values, engine=Search(DeviceScreen))
+    points, anchors = distinct_points(values), np.arange(50)
+    truth = all_distances(points, anchors)
+    radius = np.quantile(truth, 0.4) * (1 + 1e-9)
+    np.testing.assert_array_equal(Search(DeviceScreen).count_within(points, anchors, radius), (truth < radius).sum(1))

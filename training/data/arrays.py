@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError, reading
-from cutplane.training.data.dataset import Dataset, Rows, Split
+from cutplane.training.data.dataset import Dataset, EmptyDataError, Rows, Split
 from cutplane.training.data.staging import require_room
 
 CHANNEL_COUNTS = (1, 3, 4)
@@ -25,7 +25,7 @@ def _channels_last(samples: Rows, source: str) -> Rows:
     if samples.dtype.kind not in "buif":
         raise InputError(f"{source} holds {samples.dtype} values, but samples must be real numbers.")
     if samples.size == 0:
-        raise InputError(f"{source} is empty (shape {samples.shape}). It needs at least 2 rows.")
+        raise EmptyDataError(source)
     if samples.ndim == 2:
         return samples
     if samples.ndim == 3:

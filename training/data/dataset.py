@@ -18,6 +18,14 @@ CHUNK_VALUES = 2**23
 UNIT_RANGE = (-0.75, 1.75)
 
 
+class EmptyDataError(InputError):
+    """The caller may know how many rows it needs, and say so."""
+
+    def __init__(self, source: object) -> None:
+        super().__init__(f"{source} has no rows of numbers. It needs at least 2, one sample a row.")
+        self.source = source
+
+
 class Rows(Protocol):
     """An array, a memory map or a folder of images: anything that hands out rows on demand."""
 

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 from cutplane import console
 from cutplane.errors import InputError, reading
 from cutplane.training.data.arrays import Part, assemble
-from cutplane.training.data.dataset import Dataset
+from cutplane.training.data.dataset import UNIT_RANGE, Dataset
 
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 GREY_MODES = {"1", "L", "LA", "I", "F", "I;16", "I;16B", "I;16L"}
@@ -27,14 +27,21 @@ REMEDY = "Remove or replace that image."
 Shape = tuple[int, int, int]
 
 
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow would clip deep pixels, not scale them."""
+    values = np.asarray(image)
+    white = 65535 if image.mode != "F" else 1 if values.max() <= UNIT_RANGE[1] else 255
+    if not UNIT_RANGE[0] * white <= values.min() <= values.max() <= UNIT_RANGE[1] * white:
+        raise ValueError(f"its pixels range from {values.min():g} to {values.max():g}, not within 0-{white}")
+    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+
+
 def _decode(path: Path, shape: Shape) -> NDArray[np.uint8]:
     height, width, channels = shape
     with reading(path, REMEDY), Image.open(path) as opened:
         image = ImageOps.exif_transpose(opened)
         if image.mode.startswith("I") or image.mode == "F":
-            # Pillow would clip these to 8 bits, not scale them.
-            values = np.asarray(image) * (255.0 if image.mode == "F" else 255 / 65535)
-            image = Image.fromarray(values.round().clip(0, 255).astype(np.uint8))
+            image = _in_eight_bits(image)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         image = image.convert("L" if channels == 1 else "RGB")

@@ -10,7 +10,7 @@ import pandas as pd
 from cutplane.errors import InputError, reading
 from cutplane.training.data.archives import read_cifar, read_idx
 from cutplane.training.data.arrays import assemble, from_mapping, read_numpy
-from cutplane.training.data.dataset import Dataset
+from cutplane.training.data.dataset import Dataset, EmptyDataError
 from cutplane.training.data.image_folder import read_image_folder
 from cutplane.training.data.named import NAMED, SAMPLE
 from cutplane.training.data.tables import UNSTATED, Columns, from_frame, read_table
@@ -29,10 +29,8 @@ def load_dataset(
     """
     if isinstance(source, pd.DataFrame):
         return from_frame(IN_MEMORY, source, columns)
-    if isinstance(source, str | Path) and Path(source).suffix.lower() in TABLE_SUFFIXES:
-        if (path := Path(source).expanduser().absolute()).is_file():
-            return read_table(path, columns)
-    elif columns != UNSTATED:
+    is_table = isinstance(source, str | Path) and Path(source).suffix.lower() in TABLE_SUFFIXES
+    if not is_table and columns != UNSTATED:
         raise InputError("--label-column and --ignore-columns apply only to a table. Leave them out.")
     if source is None:
         source = SAMPLE
@@ -41,7 +39,7 @@ def load_dataset(
     if isinstance(source, str) and source in NAMED:
         return NAMED[source]()
     if isinstance(source, str | Path):
-        return _read_path(Path(source).expanduser().absolute(), image_shape)
+        return _read_path(Path(source).expanduser().absolute(), image_shape, columns)
     with reading("the data", "Give an array, an (x, y) pair, a mapping of arrays, a path or a name."):
         if isinstance(source, Mapping):
             return from_mapping(IN_MEMORY, source)
@@ -49,7 +47,7 @@ def load_dataset(
         return assemble(IN_MEMORY, (np.asarray(samples), labels))
 
 
-def _read_path(path: Path, image_shape: tuple[int, ...] | None) -> Dataset:
+def _read_path(path: Path, image_shape: tuple[int, ...] | None, columns: Columns) -> Dataset:
     if path.is_dir():
         with reading(path, "Check the folder's permissions."):
             dataset = read_idx(path) or read_cifar(path) or read_image_folder(path, image_shape)
@@ -58,6 +56,8 @@ def _read_path(path: Path, image_shape: tuple[int, ...] | None) -> Dataset:
         return dataset
     if not path.exists():
         raise InputError(f"There is no file or folder {path}. The known names are {', '.join(NAMED)}.")
-    if path.suffix.lower() not in ARRAY_SUFFIXES:
+    if path.suffix.lower() not in ARRAY_SUFFIXES + TABLE_SUFFIXES:
         raise InputError(f"Cannot read {path}. Give a {', '.join(ARRAY_SUFFIXES + TABLE_SUFFIXES)} file, or a folder.")
-    return read_numpy(path)
+    if path.stat().st_size == 0:
+        raise EmptyDataError(path)
+    return read_numpy(path) if path.suffix.lower() in ARRAY_SUFFIXES else read_table(path, columns)

@@ -17,10 +17,14 @@ from cutplane.training.data.dataset import CHUNK_VALUES
 MEMORY_SHARE = 0.25
 
 
+def _amount(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
 def require_room(size: float, what: str, remedy: str) -> None:
     """Refuses what must be held in memory and cannot be."""
     if size > (free := psutil.virtual_memory().available):
-        raise InputError(f"{what} needs {size / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. {remedy}")
+        raise InputError(f"{what} needs {_amount(size)} of memory, and {_amount(free)} is free. {remedy}")
 
 
 def room_for(shape: tuple[int, ...], dtype: np.dtype[Any], remedy: str) -> NDArray[Any]:
@@ -31,7 +35,7 @@ def room_for(shape: tuple[int, ...], dtype: np.dtype[Any], remedy: str) -> NDArr
     folder = tempfile.gettempdir()
     if size > (free := shutil.disk_usage(folder).free):
         raise InputError(
-            f"The data comes to {size / 1e9:.1f} GB, which fits neither in memory nor in the {free / 1e9:.1f} GB free "
+            f"The data comes to {_amount(size)}, which fits neither in memory nor in the {_amount(free)} free "
             f"in {folder}. {remedy} Or set TMPDIR to a larger disk."
         )
     # The file has no name, so it goes with the array however the process ends.

@@ -11,6 +11,7 @@ from typing import TextIO
 import pandas as pd
 
 from cutplane.errors import InputError
+from cutplane.training.data.dataset import EmptyDataError
 
 # None is any run of spaces, which is what numpy.savetxt writes.
 DELIMITERS = ("\t", ";", "|", ",", None)
@@ -23,7 +24,7 @@ GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}"
 
 @dataclass(frozen=True)
 class Layout:
-    """`skipped` counts the lines above the data. `header` is empty if the columns have no names."""
+    """`skipped` counts the records above the data. `header` is empty if the columns have no names."""
 
     delimiter: str | None
     skipped: int
@@ -38,16 +39,10 @@ def _open(path: Path) -> TextIO:
 
 
 def _records(lines: list[str], delimiter: str | None) -> list[tuple[int, list[str]]]:
-    """Each record that is not empty, with the number of lines above it."""
-    if delimiter is None:
-        return [(above, line.split()) for above, line in enumerate(lines) if line.strip()]
-    records, above = [], 0
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for fields in reader:
-        if any(field.strip() for field in fields):
-            records.append((above, [field.strip() for field in fields]))
-        above = reader.line_num
-    return records
+    """Each record that is not empty, with the number of records above it."""
+    rows = map(str.split, lines) if delimiter is None else csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    stripped = ([field.strip() for field in fields] for fields in rows)
+    return [(above, fields) for above, fields in enumerate(stripped) if any(fields)]
 
 
 def _is_value(field: str) -> bool:
@@ -98,7 +93,7 @@ def _layout(path: Path) -> Layout:
     for delimiter in DELIMITERS:
         if layout := _layout_with(lines, delimiter):
             return layout
-    raise InputError(f"{path} has no rows of numbers. It needs at least 2, one point a row.")
+    raise EmptyDataError(path)
 
 
 def _refuse_grouped_digits(path: Path, layout: Layout) -> None:
@@ -121,13 +116,12 @@ def read_text(path: Path) -> tuple[pd.DataFrame, str]:
         _refuse_grouped_digits(path, layout)
     width = max(layout.width, len(layout.header))
     with _open(path) as file:
-        for _ in range(layout.skipped):
-            next(file)
         frame = pd.read_csv(
             file,
             sep=layout.delimiter or r"\s+",
             decimal=layout.decimal if layout.delimiter != "," else ".",
             header=None,
+            skiprows=layout.skipped,
             # One spare column shows up a row that is too long, which pandas would cut short or shift.
             names=range(width + 1),
             index_col=False,
@@ -135,7 +129,6 @@ def read_text(path: Path) -> tuple[pd.DataFrame, str]:
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
     frame.index += layout.skipped + 1

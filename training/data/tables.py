@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cutplane import console
 from cutplane.errors import InputError, reading
 from cutplane.training.data.arrays import assemble, require_memory
-from cutplane.training.data.dataset import Dataset
+from cutplane.training.data.dataset import Dataset, EmptyDataError
 from cutplane.training.data.table_text import read_text
 
 LABEL_NAMES = ("label", "labels", "class", "target", "category")
@@ -125,7 +125,7 @@ def _label(table: _Table, numeric: list[int], text: list[int]) -> int | None:
 
 def _coordinates(table: _Table, columns: list[int]) -> NDArray[Any]:
     if not columns or table.frame.empty:
-        raise InputError(f"{table.source} has no rows of numbers. It needs at least 2, one point a row.")
+        raise EmptyDataError(table.source)
     parts = [table.numbers(table.frame[column]) for column in columns]
     faults = [
         (int(bad.argmax()), c) for c, p in zip(columns, parts, strict=True) if (bad := ~np.isfinite(p).all(1)).any()
