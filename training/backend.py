@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -61,7 +62,25 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` of tensors, compiled once for each set of shapes in the way that suits the device."""
     if NAME == "jax":
         return jax.jit(function)
-    return tf.function(function, jit_compile=USES_XLA, autograph=False)
+    traced = tf.function(function, jit_compile=USES_XLA, autograph=False)
+    return traced if USES_XLA else _one_copy_a_caller(traced)
+
+
+def _one_copy_a_caller(traced: Callable[..., Any]) -> Callable[..., Any]:
+    """Two threads inside one oneDNN kernel of a residual network crash, or get wrong results. A copy has its own."""
+    idle = [traced]
+
+    def call(*arguments: Any) -> Any:
+        try:
+            copy = idle.pop()
+        except IndexError:
+            copy = tf.function(lambda *given: traced(*given), autograph=False)
+        try:
+            return copy(*arguments)
+        finally:
+            idle.append(copy)
+
+    return call
 
 
 def value_and_gradient(function: Callable[[Tensor], tuple[Tensor, Any]], at: Tensor) -> tuple[Any, Tensor]:
@@ -74,6 +93,23 @@ def value_and_gradient(function: Callable[[Tensor], tuple[Tensor, Any]], at: Ten
         value, extras = function(at)
     gradient = tape.gradient(value, at, unconnected_gradients=tf.UnconnectedGradients.ZERO)
     return extras, tf.convert_to_tensor(gradient)
+
+
+@contextmanager
+def relu_as(replacement: Callable[[Tensor, Tensor], Tensor]) -> Iterator[None]:
+    """Within this, every ReLU that Keras computes on this thread gives `replacement(its input, its output)`."""
+    functions, thread = keras.src.backend.ops.nn, threading.get_ident()
+    relu = functions.relu
+    functions.relu = lambda x: replacement(x, relu(x)) if threading.get_ident() == thread else relu(x)
+    try:
+        yield
+    finally:
+        functions.relu = relu
+
+
+def sigmoid_gated(values: Tensor, gates: Tensor) -> Tensor:
+    """values · sigmoid(gates), in one pass over memory."""
+    return values * ops.sigmoid(gates) if USES_XLA else tf.raw_ops.SoftplusGrad(gradients=values, features=gates)
 
 
 class FusedBatchNormalization(keras.layers.BatchNormalization):
