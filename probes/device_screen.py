@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from cutplane.geometry.neighbours.screen import UNDERFLOW
-from cutplane.geometry.neighbours.search import TILE_QUERIES
 from cutplane.geometry.neighbours.sketch import Sketch
 from cutplane.geometry.points import Floats, Indices, Points, squared_lengths
 from cutplane.training.backend import Tensor, compiled, ops
@@ -40,8 +39,8 @@ class DeviceScreen:
         self.table, self.lengths = ops.convert_to_tensor(offsets), ops.convert_to_tensor(squared_lengths(offsets))
 
     def batches(self, queries: Points, reach: Floats, count: int) -> Iterator[Indices]:
-        # Repeating queries fills the tile, so that one shape is compiled.
-        filled = np.arange(TILE_QUERIES) % len(queries)
+        # Repeating queries up to a power of two means that few shapes are compiled.
+        filled = np.arange(1 << (len(queries) - 1).bit_length()) % len(queries)
         arguments = (queries.offsets(filled, self.origin), (reach[filled] * (1 + SLACK)).astype(np.float32))
         with _device:
             wanted = np.asarray(_wanted(min(count, self.size))(*arguments, self.table, self.lengths))

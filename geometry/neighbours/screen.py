@@ -15,8 +15,8 @@ SLACK = 1e-4
 # Squares below this have lost digits in float32.
 UNDERFLOW = 1e-36
 FIRST_BATCH = 768
-COARSE_WIDTHS = (22, 78)
-CACHED_ROWS = 768
+COARSE_WIDTHS = (14, 62)
+CACHED_ROWS = 1536
 
 
 class Screen(Protocol):

@@ -14,7 +14,10 @@ from cutplane.geometry.parallel import in_parallel, slices, thread_count
 from cutplane.geometry.points import Floats, Indices, Points
 
 TREE_COLUMNS = 6
-TILE_QUERIES = 256
+# A smaller tile lets fewer candidates through, which repays its overhead only under a wide sketch.
+TILE_QUERIES = (256, 128)
+WIDE_SKETCH = 100
+SORTED_VALUES = 2**16
 # Every tile visits one panel before the next is touched, so a file larger than memory is read once.
 PANEL_BYTES = 2**30
 PANEL_ROWS = 2**17
@@ -43,10 +46,7 @@ class Search:
         best = Nearest(np.full((len(anchors), k + 1), np.inf), np.full((len(anchors), k + 1), -1))
         for tile, found in self._each_tile(points, anchors, lambda tile, *job: improve(best[tile], *job)):
             best[tile] = found
-        order = np.argsort(best.squares, axis=1)[:, 1:]
-        position = np.empty(len(points.values), np.intp)
-        position[points.rows] = np.arange(len(points))
-        return np.sqrt(np.take_along_axis(best.squares, order, 1)), position[np.take_along_axis(best.rows, order, 1)]
+        return _in_order(best, points)
 
     def count_within(self, points: Points, anchors: Indices, radius: float) -> Indices:
         """How many other points lie closer than `radius` to each anchor."""
@@ -74,7 +74,7 @@ class Search:
         self, points: Points, anchors: Indices, visit: Callable[[Indices, Points, Points, Screen], Found]
     ) -> Iterator[tuple[Indices, Found]]:
         sketch, queries = fit_sketch(points, len(anchors)), points.subset(anchors)
-        groups = tiles(queries, sketch, TILE_QUERIES)
+        groups = tiles(queries, sketch, TILE_QUERIES[sketch.basis.shape[1] > WIDE_SKETCH])
 
         def visit_panel(panel: Points) -> Iterator[Found]:
             screen = self.screen(panel, sketch)
@@ -85,6 +85,21 @@ class Search:
             for tile, found in zip(groups, visit_panel(panel), strict=True):
                 self.progress(len(tile) / len(anchors) * len(panel) / len(points))
                 yield tile, found
+
+
+def _in_order(best: Nearest, points: Points) -> tuple[Floats, Indices]:
+    """Sorts in place, and leaves out each query itself."""
+    position = np.empty(len(points.values), np.intp)
+    position[points.rows] = np.arange(len(points))
+    count, width = best.rows.shape
+
+    def sort(block: slice) -> None:
+        squares, rows = best.squares[block], best.rows[block]
+        order = np.argsort(squares, axis=1) + np.arange(len(rows))[:, None] * width
+        squares[:], rows[:] = np.sqrt(squares.take(order)), position.take(rows.take(order))
+
+    list(in_parallel(sort, slices(count, SORTED_VALUES // width)))
+    return best.squares[:, 1:], best.rows[:, 1:]
 
 
 def _tree(points: Points) -> KDTree:

@@ -10,7 +10,7 @@ from cutplane.geometry.parallel import in_parallel
 from cutplane.geometry.points import Indices, Points, squared_lengths
 
 FITTED_VALUES = 2**24
-WIDTH_RANGE = (14, 254)
+WIDTH_RANGE = (14, 222)
 # A direction repays its cost only with this many columns and queries to spread it over.
 COLUMNS_A_DIRECTION = 3
 QUERIES_A_DIRECTION = 128

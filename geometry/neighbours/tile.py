@@ -16,7 +16,7 @@ from cutplane.geometry.points import BLOCK_VALUES, Floats, Indices, Points, squa
 TOLERANCE = 1e-4
 # A squared distance from a matrix product is off by at most about this many epsilons of the squared offset.
 ROUNDINGS = 16
-BLOCK_ROWS = (256, 1024)
+BLOCK_ROWS = (256, 4096)
 
 
 @dataclass(frozen=True, eq=False)

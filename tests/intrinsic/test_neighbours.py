@@ -10,6 +10,7 @@ from cutplane.errors import InputError
 from cutplane.geometry.neighbours import search
 from cutplane.geometry.neighbours.search import Search
 from cutplane.geometry.points import distinct_points
+from cutplane.training.data.loading import load_dataset
 
 
 def all_distances(points, anchors):
@@ -122,3 +123,8 @@ def test_the_device_screen_is_exact(kind, monkeypatch):
     truth = all_distances(points, anchors)
     radius = np.quantile(truth, 0.4) * (1 + 1e-9)
     np.testing.assert_array_equal(Search(DeviceScreen).count_within(points, anchors, radius), (truth < radius).sum(1))
+
+
+def test_images_are_exact_under_the_widest_sketch(monkeypatch):
+    monkeypatch.setattr("cutplane.geometry.neighbours.sketch.QUERIES_A_DIRECTION", 1)
+    assert_exact(load_dataset().train.samples, k=20, anchors=np.arange(0, 5000, 17))
