@@ -7,8 +7,11 @@ from cutplane.probes.cuts import Cutter
 from cutplane.probes.engine import Engine, Layout
 from cutplane.probes.pool import Pool
 from cutplane.probes.protocols import Ball, Paper, grid
+from cutplane.probes.smoothing import Smoothing
 from cutplane.probes.sweep import Sweep
 from cutplane.specs.probe import ProbeSpec
+
+SENSITIVITY_EXAMPLES = 4
 
 
 def _protocol(spec: ProbeSpec, family: PlaneFamily, pool: Pool) -> Ball | Paper:
@@ -32,5 +35,7 @@ def _protocol(spec: ProbeSpec, family: PlaneFamily, pool: Pool) -> Ball | Paper:
 def build_sweep(spec: ProbeSpec, classifier: Classifier, pool: Pool) -> Sweep:
     family = PlaneFamily.create(classifier.input_dim, spec.nonzeros)
     protocol = _protocol(spec, family, pool)
-    engine = Engine(classifier, family, protocol.solver, Layout.for_device(classifier.input_dim, spec.batch_size))
+    smoothing = Smoothing.measure(classifier, pool.pixels(slice(SENSITIVITY_EXAMPLES)))
+    layout = Layout.for_device(classifier.input_dim, spec.batch_size)
+    engine = Engine(classifier, smoothing, family, protocol.solver, layout)
     return Sweep(engine, Cutter(family, pool, spec.seed, from_noise=spec.starts == "noise"), protocol)

@@ -17,18 +17,18 @@ from cutplane.probes.cuts import Cut
 from cutplane.probes.engine import Climb, Outcome
 from cutplane.probes.solvers import Stop, margin
 
-DEFAULT_STEPS = 80
+DEFAULT_STEPS = 64
 ENOUGH = math.log(0.99)
-SCOUTING_STEPS = 4
+SCOUTING_STEPS = 3
 # Below this dimension there is less to search, and the budget shrinks in proportion.
 FULL_BUDGET_DIM = 6
 # In logits. The budget is whole while the margin is within DOUBT of CLOSE_CALL, and fades over FADE beyond.
-CLOSE_CALL, DOUBT, FADE = -0.5, 1.0, 2.0
+CLOSE_CALL, DOUBT, FADE = -1.0, 1.5, 2.0
 HOPELESS = -3.0
 # A plane whose margins span more than this belongs to a sharper model, and the logits above stretch with it.
 USUAL_SPAN = 14.0
 # In radii.
-HOP, HOP_STRIDE = 0.6, 0.4
+HOP, HOP_STRIDE = 0.6, 0.5
 # Hops that end this many logits from the best point confirm it. Each default budget's worth asks for one more.
 SAME_MARGIN = 0.3
 

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError
 from cutplane.geometry.planes import PlaneFamily
 from cutplane.probes.classifier import Classifier
+from cutplane.probes.smoothing import Smoothing
 from cutplane.probes.solvers import Batch, Solver, Stop, first_that_holds
-from cutplane.training.backend import HAS_GPU, compiled, keras, ops
+from cutplane.training.backend import HAS_GPU, HAS_SERIAL_OPS, compiled, keras, ops
 
 RECORDED = ("excess", "log_score", "is_top", "out_of_range", "theta")
 
@@ -56,9 +58,14 @@ class Layout:
 
     @classmethod
     def for_device(cls, input_dim: int, rows: int | None = None) -> "Layout":
-        # On a CPU, two small batches that stay in cache beat one large batch split between cores.
-        values, most, burst = (2**21, 512, 4) if HAS_GPU else (2**16, 64, 1)
-        return cls(rows or int(np.clip(2 ** int(np.log2(max(values / input_dim, 1))), 2, most)), 2, burst)
+        # On a CPU, small batches side by side stay in cache, and beat one large batch split between cores.
+        if HAS_GPU:
+            values, most, lanes, burst = 2**21, 512, 2, 4
+        elif HAS_SERIAL_OPS:
+            values, most, lanes, burst = 2**15, 64, cpu_count(), 1
+        else:
+            values, most, lanes, burst = 2**16, 64, 2, 1
+        return cls(rows or int(np.clip(2 ** int(np.log2(max(values / input_dim, 1))), 2, most)), lanes, burst)
 
 
 @dataclass
@@ -99,8 +106,11 @@ def _as_array(value: Any) -> NDArray[Any]:
 
 
 class Engine:
-    def __init__(self, classifier: Classifier, family: PlaneFamily, solver: Solver, layout: Layout) -> None:
-        self.classifier, self.family, self.solver, self.layout = classifier, family, solver, layout
+    def __init__(
+        self, classifier: Classifier, smoothing: Smoothing, family: PlaneFamily, solver: Solver, layout: Layout
+    ) -> None:
+        self.classifier, self.smoothing = classifier, smoothing
+        self.family, self.solver, self.layout = family, solver, layout
         self._step = compiled(self._advance)
         self._waiting: deque[tuple[Search, Callable[[Any], None]]] = deque()
         self._ready: deque[tuple[_Job, int, Climb]] = deque()
@@ -177,16 +187,16 @@ class Engine:
 
     def _advance(self, row: Batch, state: Batch) -> Batch:
         """Evaluate each running climb, keep its best point, and move it."""
-        pixels = []
 
         def to_pixels(theta: Any) -> Any:
-            pixels.append(row["start"] + self.family.embed(row, theta, ops))
-            return pixels[0]
+            return row["start"] + self.family.embed(row, theta, ops)
 
-        log_probs, gradient = self.classifier.loss_gradient(state["theta"], row["target"], to_pixels)
+        blur = self.solver.blur(row, state)
+        classifier = self.classifier if blur is None else self.smoothing.blurred(self.classifier, blur)
+        log_probs, gradient = classifier.loss_gradient(state["theta"], row["target"], to_pixels)
         gradient = ops.where(self.family.ranks.astype(np.float32) < row["dim"][:, None], gradient, 0.0)
         seen = {**_judge(log_probs, row), "theta": state["theta"]}
-        seen["out_of_range"] = ops.mean(ops.cast(ops.abs(pixels[0] - 0.5) > 0.5, "float32"), axis=1)
+        seen["out_of_range"] = ops.mean(ops.cast(ops.abs(to_pixels(state["theta"]) - 0.5) > 0.5, "float32"), axis=1)
 
         is_running = state["stop"] == int(Stop.RUNNING)
         is_best = is_running & (seen["excess"] < state["best_excess"])

@@ -67,7 +67,7 @@ class Ball:
     refines_dims: bool = True
 
     GRID: ClassVar = tuple(2**power for power in range(31))
-    PILOT_PLANES: ClassVar = 6
+    PILOT_PLANES: ClassVar = 4
     # A mean curve that jumps this much between two dimensions is too steep for its grid.
     UNRESOLVED_JUMP: ClassVar = 0.65
     PART_OF_JUMP: ClassVar = 0.1

@@ -26,6 +26,9 @@ class Solver(Protocol):
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         """The shapes of the state it keeps for one climb, besides theta. All start at zero."""
 
+    def blur(self, row: Batch, state: Batch) -> Tensor | None:
+        """The length over which it wants each row's gradient smoothed, if at all."""
+
     def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
         """The next theta and memory, and a `Stop`. `seen` is what theta gave; `state` counts it already."""
 
@@ -60,6 +63,9 @@ class Adam:
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         return {"mean": (size,), "square": (size,), "recent": (self.WINDOW,)}
 
+    def blur(self, row: Batch, state: Batch) -> None:
+        return None
+
     def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
         first, second = self.BETAS
         count = state["steps"][:, None]
@@ -83,6 +89,8 @@ class BallDescent:
 
     MOMENTUM: ClassVar = 0.6
     ADAPTATION: ClassVar = 0.3
+    # The gradient is blurred over this many radii, times the square root of the stride.
+    BLUR: ClassVar = 0.11
     # A class's score is flat at its peak. A boundary's has a sharp ridge, which takes finer strides.
     FINEST_STRIDE: ClassVar = 0.04
     FINEST_BOUNDARY_STRIDE: ClassVar = 0.002
@@ -95,6 +103,9 @@ class BallDescent:
 
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         return {"velocity": (size,), "shrinkage": (1,)}
+
+    def blur(self, row: Batch, state: Batch) -> Tensor:
+        return self.BLUR * row["radius"][:, None] * ops.sqrt(row["stride"][:, None] * ops.exp(-state["shrinkage"]))
 
     def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
         theta, radius = state["theta"], row["radius"][:, None]

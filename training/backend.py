@@ -54,6 +54,7 @@ with _native_stderr_held():
 
 # On a CPU, TensorFlow's plain graph with oneDNN is faster than XLA. JAX always uses XLA.
 USES_XLA = HAS_GPU or NAME == "jax"
+HAS_SERIAL_OPS = not USES_XLA and os.environ.get("TF_NUM_INTRAOP_THREADS") == "1"
 
 __all__ = ["HAS_GPU", "NAME", "USES_XLA", "Tensor", "compiled", "keras", "ops", "value_and_gradient"]
 
