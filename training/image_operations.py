@@ -39,7 +39,8 @@ def autocontrast(images: Images) -> Images:
     planes = np.ascontiguousarray(images.transpose(0, 3, 1, 2))
     low, high = planes.min(axis=(2, 3), keepdims=True), planes.max(axis=(2, 3), keepdims=True)
     is_flat = low == high
-    return ((planes - np.where(is_flat, 0, low)) / np.where(is_flat, 1, high - low)).transpose(0, 2, 3, 1)
+    stretched = (planes - np.where(is_flat, 0, low)) / np.where(is_flat, 1, high - low)
+    return stretched.astype(np.float32, copy=False).transpose(0, 2, 3, 1)
 
 
 def equalize(images: Images) -> Images:
@@ -49,7 +50,7 @@ def equalize(images: Images) -> Images:
     histogram = np.bincount(bins.ravel(), minlength=256 * len(planes)).reshape(-1, 256)
     step = ((height * width - histogram.ravel()[bins.max(axis=1)]) // 255)[:, None]
     spread = (histogram.cumsum(axis=1) - histogram + step // 2) // np.maximum(step, 1)
-    table = np.where(step > 0, np.minimum(spread, 255), np.arange(256)).astype(np.float32) / 255
+    table = (np.where(step > 0, np.minimum(spread, 255), np.arange(256)) / 255).astype(np.float32)
     return table.take(bins).reshape(count, channels, height, width).transpose(0, 2, 3, 1)
 
 

@@ -56,8 +56,9 @@ class ModelCard:
 
 
 def _signature(model: Any) -> ModelSignature:
-    specs = [TensorSpec(np.dtype("float32"), (-1, *shape[1:])) for shape in (model.input_shape, model.output_shape)]
-    return ModelSignature(Schema(specs[:1]), Schema(specs[1:]))
+    shapes = model.input_shape, model.output_shape
+    inputs, outputs = (Schema([TensorSpec(np.dtype("float32"), (-1, *shape[1:]))]) for shape in shapes)
+    return ModelSignature(inputs, outputs)
 
 
 def _environment() -> dict[str, Any]:
@@ -123,7 +124,8 @@ def _describe_folder(folder: Path) -> StoredModel:
     files = [path for suffix in ("keras", "h5") for path in sorted(folder.rglob(f"*.{suffix}"))]
     if not files:
         raise InputError(f"That MLflow model holds no Keras file, only {', '.join(description.flavors)}.")
-    card = description.metadata if "cutplane_format" in (description.metadata or {}) else {}
+    metadata = description.metadata or {}
+    card = metadata if "cutplane_format" in metadata else {}
     if card.get("cutplane_format", 0) > MODEL_FORMAT_VERSION:
         raise InputError("That model was logged by a newer cutplane. Upgrade cutplane.")
     try:

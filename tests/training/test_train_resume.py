@@ -26,6 +26,10 @@ def weights(source):
     return np.concatenate([weight.ravel() for weight in model.get_weights()])
 
 
+def stop(*arguments):
+    raise KeyboardInterrupt
+
+
 def curve(store, run_id):
     return [(point.step, point.value) for point in store.get_metric_history(run_id, "epoch/train_loss")]
 
@@ -73,9 +77,6 @@ def test_an_interruption_at_any_stage_of_saving_loses_and_repeats_nothing(store,
         upload(run, name, lambda path: path.write_bytes(b"half a checkpoint"))
         raise KeyboardInterrupt
 
-    def stop(*arguments):
-        raise KeyboardInterrupt
-
     # Each attempt gets one stage further: saved but not plotted, half saved, trained but not published.
     for owner, name, replacement in (
         (step, "log_epoch", stop),
@@ -90,3 +91,19 @@ def test_an_interruption_at_any_stage_of_saving_loses_and_repeats_nothing(store,
     assert len(store.search_runs([store.experiment_id])) == 2
     np.testing.assert_array_equal(weights(resumed.run_id), weights(whole.run_id))
     assert curve(store, resumed.run_id) == curve(store, whole.run_id)
+
+
+def test_the_new_run_that_mlflow_run_makes_takes_over_the_work(store, monkeypatch):
+    settings = {"width": 0.25, "train_size": 40, "batch_size": 20, "epochs": 2, "snapshots": 0}
+    with monkeypatch.context() as patch:
+        patch.setattr(step, "log_epoch", stop)
+        with pytest.raises(KeyboardInterrupt):
+            cutplane.train(**settings)
+    (earlier,) = store.search_runs([store.experiment_id])
+    (snapshot,) = store.get_run(earlier.info.run_id).outputs.model_outputs
+    run_id = store.create_run(store.experiment_id).info.run_id
+    monkeypatch.setenv("MLFLOW_RUN_ID", run_id)
+    result = cutplane.train(**settings)
+    assert (result.run_id, result["snapshots"]) == (run_id, {"0": f"models:/{snapshot.model_id}"})
+    assert [epoch for epoch, _ in curve(store, run_id)] == [1, 2]
+    assert not np.array_equal(weights(f"{run_id}@0"), weights(run_id))
