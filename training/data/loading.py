@@ -11,6 +11,7 @@ from cutplane.errors import InputError, reading
 from cutplane.training.data.archives import read_cifar, read_idx
 from cutplane.training.data.arrays import assemble, from_mapping, read_numpy
 from cutplane.training.data.dataset import Dataset, EmptyDataError
+from cutplane.training.data.generated import GENERATED_NAME, generated_data
 from cutplane.training.data.image_folder import read_image_folder
 from cutplane.training.data.named import NAMED, SAMPLE
 from cutplane.training.data.tables import UNSTATED, Columns, from_frame, read_table
@@ -38,6 +39,8 @@ def load_dataset(
         return source
     if isinstance(source, str) and source in NAMED:
         return NAMED[source]()
+    if isinstance(source, str) and (name := GENERATED_NAME.fullmatch(source)):
+        return generated_data(name)
     if isinstance(source, str | Path):
         return _read_path(Path(source).expanduser().absolute(), image_shape, columns)
     with reading("the data", "Give an array, an (x, y) pair, a mapping of arrays, a path or a name."):
