@@ -66,7 +66,14 @@ if __name__ == "__main__":
         RIVALS[name](manifold("m2").sample(8 if name == "ess" else 102), os.cpu_count() or 1)
         table_rows, image_rows = FEWER_ROWS.get(name, ROWS)
         data = {label: manifold(label).sample(table_rows) for label in ("m7", "m1", "m6")}
-        for label, values in (data | {"images": images[:image_rows].astype(np.float32)}).items():
+        data["images"] = images[:image_rows].astype(np.float32)
+        if name == "gride":
+            # The search's worst case, in which no projection rules a point out. Gride adds least to the search.
+            data["gaussian-128"] = manifold("gaussian-128").sample(table_rows)
+        if name in ("pca", "participation-ratio"):
+            # The rival's method depends on the shape, and its precision on the type.
+            data |= {"fewer images": data["images"][: ROWS[1]], "images as bytes": images}
+        for label, values in data.items():
             rows.append(compare(name, label, values))
             console.note(" ".join(rows[-1]))
     print(console.table(["estimator", "data", "shape", "cutplane", "skdim", "seconds", "skdim's", "ratio"], rows))

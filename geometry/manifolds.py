@@ -143,13 +143,14 @@ BENCHMARK = {
     "mp2": Manifold(6, _paraboloid),
     "mp3": Manifold(9, _paraboloid),
 }
+MAX_FAMILY_DIM = 100_000
 FAMILIES = {"ball": ball, "cube": cube, "gaussian": gaussian, "sphere": sphere}
 
 
 def manifold(name: str) -> Manifold:
     """One of the benchmark, or a family and a dimension, such as `ball-50`."""
     family, _, dim = name.lower().partition("-")
-    if family in FAMILIES and dim.isdecimal() and int(dim) > 0:
+    if family in FAMILIES and dim.isdecimal() and 0 < int(dim) <= MAX_FAMILY_DIM:
         return Manifold(int(dim), FAMILIES[family])
     if name.lower() not in BENCHMARK:
         families = ", ".join(f"{family}-D" for family in FAMILIES)

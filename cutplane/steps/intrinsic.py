@@ -21,13 +21,18 @@ from cutplane.tracking.lifecycle import open_run
 
 # Multiplications in a full search: about half a minute on a CPU, against seconds to import Keras and see a GPU.
 GPU_WORK = 1e13
+LONG_WORK = 1e14
 MAX_CLASSES = 2000
 
 
-def _screen(spec: IntrinsicSpec, cloud: Cloud) -> ScreenFactory:
+def _work(spec: IntrinsicSpec, cloud: Cloud) -> int:
     count = len(cloud.points)
-    work = min(spec.anchors or count, count) * count * cloud.points.columns
-    if spec.device == "cpu" or (spec.device == "auto" and work < GPU_WORK):
+    searched = any(request.neighbours for request in spec.requests)
+    return searched * min(spec.anchors or count, count) * count * cloud.points.columns
+
+
+def _screen(spec: IntrinsicSpec, cloud: Cloud) -> ScreenFactory:
+    if spec.device == "cpu" or (spec.device == "auto" and _work(spec, cloud) < GPU_WORK):
         return ShadowScreen
     from cutplane.probes.device_screen import DeviceScreen
     from cutplane.training.backend import HAS_GPU
@@ -38,6 +43,8 @@ def _screen(spec: IntrinsicSpec, cloud: Cloud) -> ScreenFactory:
 
 
 def _search(spec: IntrinsicSpec, cloud: Cloud, settings: Settings) -> Sample:
+    if spec.anchors is None and _work(spec, cloud) > LONG_WORK:
+        console.note("This search is long. --anchors 10000 gives nearly the same estimate much sooner.")
     with console.progress_bar("Neighbours", 100, "%") as bar:
         done = 0.0
 

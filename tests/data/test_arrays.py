@@ -154,5 +154,7 @@ def test_hypercube_noise_has_its_dimension():
     blank = np.zeros((800, 8, 8), np.uint8)
     found = values_of(blank, noise_dim=4, noise_kind="hypercube", estimators="pca,twonn")
     assert found == pytest.approx({"pca": 4, "twonn": 4}, rel=0.12)
+    noisy = with_noise(load_dataset(blank), 64, "hypercube").train
+    np.testing.assert_array_equal(noisy.pixels(slice(None)), noisy.samples[:])
     with pytest.raises(InputError, match="only 64 values"):
         cloud_of(blank, noise_dim=65)

@@ -64,6 +64,8 @@ class Split:
     @cached_property
     def white(self) -> float:
         """The stored value that stands for 1. Vectors that are not flattened images keep their units."""
+        if stated := getattr(self.samples, "white", None):
+            return float(stated)
         if self.samples.dtype == np.uint8:
             return 255.0
         low, high, whole = np.inf, -np.inf, True

@@ -16,7 +16,7 @@ from cutplane.training.data.dataset import EmptyDataError
 # None is any run of spaces, which is what numpy.savetxt writes.
 DELIMITERS = ("\t", ";", "|", ",", None)
 SURVEYED_LINES = 200
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+−]?\d+)?", re.IGNORECASE)
 MISSING = re.compile(r"[+-]?(nan|inf|infinity)|#?n/?a|null|none|\?|", re.IGNORECASE)
 VECTOR = re.compile(r"\[.*\]", re.DOTALL)
 GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}"
@@ -49,10 +49,14 @@ def _is_value(field: str) -> bool:
     return bool(NUMBER.fullmatch(field) or VECTOR.fullmatch(field))
 
 
+def _is_word(field: str) -> bool:
+    return any(map(str.isalpha, field)) and not _is_value(field) and not MISSING.fullmatch(field)
+
+
 def _is_header(fields: list[str], numeric: list[int]) -> bool:
     """It has words above most columns of numbers, or it numbers them in order, as pandas does."""
     above = [fields[column] for column in numeric if column < len(fields)]
-    words = [field for field in above if not _is_value(field) and not MISSING.fullmatch(field)]
+    words = list(filter(_is_word, above))
     numbers = [field for field in above if _is_value(field)]
     counting = any(numbers == [str(first + i) for i in range(len(numbers))] for first in (0, 1))
     return 2 * len(words) > len(above) or (counting and len(numbers) > 1)
@@ -69,7 +73,7 @@ def _layout_with(lines: list[str], delimiter: str | None) -> Layout | None:
     header: list[str] = []
     for place, (above, fields) in enumerate(records):
         values = sum(_is_value(fields[c]) for c in numeric if c < len(fields))
-        has_words = not all(MISSING.fullmatch(f) or _is_value(f) for c, f in enumerate(fields) if c in numeric)
+        has_words = any(_is_word(fields[c]) for c in numeric if c < len(fields))
         filled = sum(map(bool, fields))
         if not header and len(fields) >= width - 1 and 2 * filled > len(numeric) and _is_header(fields, numeric):
             header = fields

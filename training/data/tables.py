@@ -165,7 +165,8 @@ def from_frame(
     if cells.isna().any():
         place = table.unit.format(cells.isna().idxmax())
         raise InputError(f"In {place} of {source}, {table.title(label)} has no label. Give one, or --ignore-columns.")
-    return assemble(source, (values, cells.to_numpy() if cells.dtype.kind in "buif" else cells.astype(str).str.strip()))
+    labels = cells if cells.dtype.kind in "buif" else cells.astype(str).str.strip().str.normalize("NFC")
+    return assemble(source, (values, labels.to_numpy()))
 
 
 def read_table(path: Path, columns: Columns) -> Dataset:

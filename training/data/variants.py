@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError
-from cutplane.training.data.dataset import Dataset, Rows, Split
+from cutplane.geometry.parallel import slices
+from cutplane.training.data.dataset import CHUNK_VALUES, Dataset, Rows, Split
 
 MAX_BASIS_VALUES = 2**27
 
@@ -31,7 +32,14 @@ class Resized:
         return self.images.dtype
 
     def __getitem__(self, index: Any) -> NDArray[Any]:
-        images = np.asarray(self.images[index])
+        rows = np.arange(self.shape[0])[index]
+        if rows.ndim == 0:
+            return self._sampled(self.images[int(rows)])
+        # The originals may be far larger than what is asked for.
+        pieces = slices(len(rows), CHUNK_VALUES // int(np.prod(self.images.shape[1:]))) or [slice(0)]
+        return np.concatenate([self._sampled(self.images[rows[piece]]) for piece in pieces])
+
+    def _sampled(self, images: NDArray[Any]) -> NDArray[Any]:
         for axis in (-3, -2):
             images = images.take(np.arange(self.side) * images.shape[axis] // self.side, axis)
         return images
@@ -48,6 +56,8 @@ class Noisy:
     dim: int
     kind: str
     seed: tuple[int, ...]
+    # Noise may take the range well past 0 and 1, so it could not be told from the values.
+    white = 1.0
 
     def __post_init__(self) -> None:
         size = int(np.prod(self.clean.shape))
