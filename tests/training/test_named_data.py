@@ -139,7 +139,7 @@ def test_large_data_sets_are_read_from_their_publishers_folders(name, folders, c
         Image.fromarray(PIXELS[0]).save(own / name / folder / "a.JPEG")
     dataset = load_dataset(name)
     assert (dataset.class_names, dataset.train.pixels(slice(None)).shape) == (classes, (len(folders), 224, 224, 3))
-    assert named.NAMED[name]((16, 16, 3)).train.shape == (16, 16, 3)
+    assert load_dataset(name, (16, 16, 3)).train.shape == (16, 16, 3)
 
 
 def test_the_digest_follows_pixels_and_labels_but_not_the_place(tmp_path):

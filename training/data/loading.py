@@ -38,7 +38,7 @@ def load_dataset(
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str) and source in NAMED:
-        return NAMED[source]()
+        return NAMED[source](image_shape)
     if isinstance(source, str) and (name := GENERATED_NAME.fullmatch(source)):
         return generated_data(name)
     if isinstance(source, str | Path):
