@@ -68,8 +68,8 @@ if __name__ == "__main__":
         data = {label: manifold(label).sample(table_rows) for label in ("m7", "m1", "m6")}
         data["images"] = images[:image_rows].astype(np.float32)
         if name == "gride":
-            # The search's worst case, in which no projection rules a point out. Gride adds least to the search.
-            data["gaussian-128"] = manifold("gaussian-128").sample(table_rows)
+            # The search's worst cases, whose dimension is their number of columns. Gride adds least to the search.
+            data |= {label: manifold(label).sample(table_rows) for label in ("m9", "gaussian-128")}
         if name in ("pca", "participation-ratio"):
             # The rival's method depends on the shape, and its precision on the type.
             data |= {"fewer images": data["images"][: ROWS[1]], "images as bytes": images}

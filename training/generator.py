@@ -72,7 +72,8 @@ class Generator:
         if dim > self.latent_size:
             raise InputError(f"The generator has {self.latent_size} latent inputs, so {dim} cannot be free.")
         first, second = [self(np.ones((2, self.latent_size), np.float32), np.zeros(2, np.int64)) for _ in range(2)]
-        if not np.allclose(first, second, atol=1e-5 * np.abs(first).max(), equal_nan=True):
+        # Noise varies from call to call, or under JAX only within a batch.
+        if not np.allclose(first, second[::-1], atol=1e-4 * np.abs(first).max(), equal_nan=True):
             raise InputError("The generator adds noise of its own, so its images have no known dimension. Remove it.")
 
     def dataset(self, dim: int, count: int, seed: int = 0) -> Dataset:

@@ -17,6 +17,10 @@ UNDERFLOW = 1e-36
 FIRST_BATCH = 768
 COARSE_WIDTHS = (14, 62)
 CACHED_ROWS = 1536
+# A level is skipped if a trial shows that it saves the next less than it costs. Costs are counted in columns.
+TRIAL_ROWS = 128
+COMPARING_COST = 8
+MEASURING_COST = 48
 
 
 class Screen(Protocol):
@@ -36,7 +40,7 @@ class _Level:
     """The panel's shadows at one width."""
 
     def __init__(self, shadows: Shadows, width: int) -> None:
-        self.width = width
+        self.width, self.cost = width, width + COMPARING_COST
         shadows = narrowed(shadows, width)
         # With these two columns, one matrix product gives squared distance minus reach.
         self.table = np.column_stack([shadows, squared_lengths(shadows) * (1 - SLACK), np.ones_like(shadows[:, 0])])
@@ -67,6 +71,7 @@ class ShadowScreen:
         shadows = sketch(panel)
         widest = shadows.shape[1]
         self.levels = [_Level(shadows, width) for width in (*(w for w in COARSE_WIDTHS if 2 * w < widest), widest)]
+        self.next_costs = [*(level.cost for level in self.levels[1:]), panel.columns + MEASURING_COST]
 
     def batches(self, queries: Points, reach: Floats, count: int) -> Iterator[Indices]:
         shadows, coarsest, size = self.sketch(queries), self.levels[0], FIRST_BATCH + 4 * count
@@ -79,9 +84,13 @@ class ShadowScreen:
             from_centre[first] = np.nan
         radius = (np.linalg.norm(coarse - centre, axis=1) + np.sqrt(reach)).max()
         candidates = np.flatnonzero(from_centre <= radius**2 * (1 + SLACK) + UNDERFLOW)
-        for level in self.levels:
+        for level, next_cost in zip(self.levels, self.next_costs, strict=True):
+            trial = candidates[:: len(candidates) // TRIAL_ROWS + 1]
+            ruled_out = len(trial) - len(level.survivors(shadows, reach, trial)[0])
+            if ruled_out * next_cost <= len(trial) * level.cost:
+                continue
             candidates, margins = level.survivors(shadows, reach, candidates)
-            if level is self.levels[len(self.levels) // 3] and len(candidates) > 2 * size:
+            if level is self.levels[len(self.levels) // 2] and len(candidates) > 2 * size:
                 likeliest = _lowest(margins, size)
                 yield candidates[likeliest]
                 candidates = np.delete(candidates, likeliest)

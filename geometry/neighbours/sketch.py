@@ -11,6 +11,8 @@ from cutplane.geometry.points import Indices, Points, squared_lengths
 
 FITTED_VALUES = 2**24
 WIDTH_RANGE = (14, 222)
+# Up to here, every direction is kept: comparing shadows then costs little more, and lets almost nothing through.
+WHOLE_COLUMNS = 64
 # A direction repays its cost only with this many columns and queries to spread it over.
 COLUMNS_A_DIRECTION = 3
 QUERIES_A_DIRECTION = 128
@@ -54,7 +56,7 @@ def _orthonormal(columns: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def fit_sketch(points: Points, queries: int) -> Sketch:
     worthwhile = min(points.columns // COLUMNS_A_DIRECTION, queries // QUERIES_A_DIRECTION)
-    width = min(int(np.clip(worthwhile, *WIDTH_RANGE)), points.columns)
+    width = points.columns if points.columns <= WHOLE_COLUMNS else int(np.clip(worthwhile, *WIDTH_RANGE))
     chosen = points.spaced(min(SAMPLES_A_DIRECTION * width, max(FITTED_VALUES // points.columns, width)))
     origin = points.centre(chosen)
     sample = points.offsets(chosen, origin)
