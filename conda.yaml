@@ -9,6 +9,7 @@ dependencies:
   - click>=8.2
   - filelock>=3.16
   - imagecorruptions-imaug>=1.1.5
+  - jinja2>=3.1
   - joblib>=1.4
   - keras>=3.16,<4
   - matplotlib>=3.9
@@ -20,6 +21,8 @@ dependencies:
   - pooch>=1.8
   - psutil>=6
   - pyarrow>=17
+  - pydantic>=2.7
+  - pyyaml>=6
   - scipy>=1.15
   - sqlalchemy>=2
   - tabulate>=0.9

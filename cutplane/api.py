@@ -13,7 +13,8 @@ P = ParamSpec("P")
 
 def execute(spec: specs.RunSpec) -> Result:
     # Imported by name so that only the chosen step pays for its libraries.
-    step = importlib.import_module(f"cutplane.steps.{spec.entry_point}")
+    package = "studies" if isinstance(spec, specs.StudySpec) else "steps"
+    step = importlib.import_module(f"cutplane.{package}.{spec.entry_point}")
     result: Result = step.run(spec)
     return result
 
@@ -34,3 +35,4 @@ intrinsic = _function(specs.IntrinsicSpec)
 theory = _function(specs.TheorySpec)
 train = _function(specs.TrainSpec)
 robustness = _function(specs.RobustnessSpec)
+study = _function(specs.StudySpec)

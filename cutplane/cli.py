@@ -12,21 +12,12 @@ import click
 
 from cutplane.api import execute
 from cutplane.errors import CutplaneError
-from cutplane.specs import SPECS, ProbeSpec, RunSpec
+from cutplane.specs import SPECS, RunSpec
 from cutplane.specs.base import as_text, flag
 from cutplane.specs.kinds import Boolean, Several
+from cutplane.specs.process import process_environment
 
 INTERRUPTED = 130
-# One Python thread cannot feed more batches than this.
-MAX_BATCHES_SIDE_BY_SIDE = 8
-
-
-def _keep_each_operation_on_one_core() -> None:
-    """The probe is faster with a batch on each core. The setting lasts for the process, so the API never makes it."""
-    from joblib import cpu_count
-
-    if cpu_count() <= MAX_BATCHES_SIDE_BY_SIDE:
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
 def _enter_callers_folder() -> None:
@@ -68,8 +59,7 @@ def _command(spec_type: type[RunSpec]) -> click.Command:
         values: dict[str, Any] = {
             name: ",".join(value) or None if isinstance(value, tuple) else value for name, value in given.items()
         }
-        if spec_type is ProbeSpec:
-            _keep_each_operation_on_one_core()
+        os.environ.update(process_environment(spec_type.entry_point) | dict(os.environ))
         # Schedulers stop a job with SIGTERM. Treat it as Ctrl-C, so the run is checkpointed and closed.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:

@@ -5,6 +5,7 @@ from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.specs.probe import ProbeSpec
 from cutplane.specs.robustness import RobustnessSpec
 from cutplane.specs.section import SectionSpec
+from cutplane.specs.study import StudySpec
 from cutplane.specs.theory import TheorySpec
 from cutplane.specs.train import TrainSpec
 
@@ -14,5 +15,6 @@ SPECS: tuple[type[RunSpec], ...] = (
     SectionSpec,
     IntrinsicSpec,
     RobustnessSpec,
+    StudySpec,
     TheorySpec,
 )

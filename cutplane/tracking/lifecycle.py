@@ -5,7 +5,8 @@ import hashlib
 import json
 import os
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from importlib import metadata
 
 import mlflow
@@ -26,8 +27,11 @@ KEY_TAG = "cutplane.key"
 PROCESS_TAG = "cutplane.process"
 ERROR_TAG = "cutplane.error"
 RESUMED_FROM_TAG = "cutplane.resumed_from"
+TASK_TAG = "cutplane.task"
+# Set while a study's task runs.
+TASK_TAGS: ContextVar[Mapping[str, str] | None] = ContextVar("task_tags", default=None)
 # These name the run or locate its inputs. The inputs' contents are compared through digests.
-NOT_IN_KEY = ("experiment", "run_name", "model", "dataset")
+NOT_IN_KEY = ("experiment", "run_name", "model", "dataset", "study", "workers")
 
 
 def _key(spec: RunSpec, inputs: Sequence[str]) -> str:
@@ -57,8 +61,15 @@ def _interrupted_run(client: MlflowClient, experiment: str, key: str) -> entitie
     return max(resumable, key=lambda run: CHECKPOINT_TAG in run.data.tags, default=None)
 
 
-def _start(client: MlflowClient, spec: RunSpec, inputs: Sequence[str] | None) -> Run:
+def _latest_run(client: MlflowClient, experiment: str, key: str) -> entities.Run | None:
+    return next(iter(client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)), None)
+
+
+def _start(client: MlflowClient, spec: RunSpec, inputs: Sequence[str] | None, reopens: bool) -> Run:
     tags = {ENTRY_POINT_TAG: spec.entry_point, PROCESS_TAG: _process_name(os.getpid())}
+    if task := TASK_TAGS.get():
+        # A task takes up its interrupted run even if its entry point keeps no checkpoint.
+        tags, inputs = tags | dict(task), [*(inputs or ()), task[TASK_TAG]]
     with contextlib.suppress(metadata.PackageNotFoundError):
         tags["cutplane.version"] = metadata.version("cutplane")
     # `mlflow run` has made a run for us. It serves one job, as it does for mlflow.start_run.
@@ -67,9 +78,9 @@ def _start(client: MlflowClient, spec: RunSpec, inputs: Sequence[str] | None) ->
     earlier = None
     if inputs is not None:
         tags[KEY_TAG] = _key(spec, inputs)
-        earlier = _interrupted_run(client, experiment, tags[KEY_TAG])
+        earlier = (_latest_run if reopens and not run_id else _interrupted_run)(client, experiment, tags[KEY_TAG])
     earlier_id = earlier.info.run_id if earlier else None
-    if earlier_id:
+    if earlier and earlier_id and earlier.info.status != "FINISHED":
         console.note(f"Resuming the interrupted run {earlier_id}.")
         if run_id not in (None, earlier_id):
             tags[RESUMED_FROM_TAG] = earlier_id
@@ -79,23 +90,25 @@ def _start(client: MlflowClient, spec: RunSpec, inputs: Sequence[str] | None) ->
         context = {key: redact(value) for key, value in resolve_tags().items()}
         if parent := mlflow.active_run():
             context[MLFLOW_PARENT_RUN_ID] = parent.info.run_id
-        run_id = client.create_run(experiment, tags=context, run_name=spec.run_name).info.run_id
+        # With its tags from the first moment, a run can be found again whenever its process is killed.
+        run_id = client.create_run(experiment, tags=context | tags, run_name=spec.run_name).info.run_id
     else:
         client.update_run(run_id, status="RUNNING", name=spec.run_name)
-    client.log_batch(run_id, tags=[entities.RunTag(key, value) for key, value in tags.items()])
+        client.log_batch(run_id, tags=[entities.RunTag(key, value) for key, value in tags.items()])
     return Run(client, run_id, earlier_id)
 
 
 @contextlib.contextmanager
-def open_run(spec: RunSpec, resume_inputs: Sequence[str] | None = None) -> Iterator[Run]:
+def open_run(spec: RunSpec, resume_inputs: Sequence[str] | None = None, *, reopens: bool = False) -> Iterator[Run]:
     """The run for `spec`, with its parameters logged. It always ends: FINISHED, FAILED or KILLED.
 
     `resume_inputs` are digests of the model and data. With them, an interrupted run of the same
     parameters and inputs is taken up again, and `Run.download_checkpoint` finds its work.
+    With `reopens`, so is a finished one.
     """
     client = connect()
     with store_errors():
-        run = _start(client, spec, resume_inputs)
+        run = _start(client, spec, resume_inputs, reopens)
         try:
             settings = spec.as_text()
             run.log_params({name: settings[name] for name in settings if name not in ("experiment", "run_name")})

@@ -1,0 +1,107 @@
+"""From a study's name or path to what it says at one scale."""
+
+import re
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import yaml
+
+from cutplane.errors import InputError, reading
+from cutplane.studies.schema import FORMAT_VERSION, Study
+
+BUNDLED = {path.stem: path for path in sorted(Path(str(resources.files("cutplane.studies")), "bundled").glob("*.yaml"))}
+DEFAULT_SCALE = "quick"
+MAX_BYTES = 1_000_000
+MAX_VALUES = 200_000
+GUIDE = "docs/studies.md describes the format."
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """`name` is safe in a tag. Relative paths in the file start at `folder`."""
+
+    name: str
+    scale: str | None
+    folder: Path
+    study: Study
+
+
+def _plain(root: yaml.Node | None) -> Any:
+    """Scalars stay text, because YAML's own guesses make `010` 8 and `no` false. A repeated key is refused."""
+    count = 0
+
+    def convert(node: yaml.Node) -> Any:
+        nonlocal count
+        if (count := count + 1) > MAX_VALUES:
+            raise ValueError(f"it holds over {MAX_VALUES:,} values")
+        if isinstance(node, yaml.SequenceNode):
+            return [convert(item) for item in node.value]
+        if not isinstance(node, yaml.MappingNode):
+            return node.value.strip()
+        mapping: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in mapping:
+                raise ValueError(f"line {key.start_mark.line + 1} repeats a key, or has one that is not a name")
+            mapping[key.value] = convert(value)
+        return {**mapping.pop("<<", {}), **mapping}
+
+    return None if root is None else convert(root)
+
+
+def _merged(base: Any, changes: Any, depth: int = 0) -> Any:
+    """A scale changes a step's parameters and axes one by one. An axis is replaced whole."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)) or depth > 3:
+        return changes
+    return base | {key: _merged(base.get(key), value, depth + 1) for key, value in changes.items()}
+
+
+def _at_scale(document: dict[str, Any], scale: str | None) -> tuple[str | None, dict[str, Any]]:
+    scales = document.pop("scales", {})
+    if not isinstance(scales, dict) or not all(isinstance(changes, dict) for changes in scales.values()):
+        raise InputError(f"`scales` must give each scale's changes under its name. {GUIDE}")
+    if not scales and scale is None:
+        return None, document
+    if (scale := scale or DEFAULT_SCALE) not in scales:
+        remedy = f"Give --scale {' or '.join(scales)}." if scales else "Leave out --scale."
+        raise InputError(f"The study has no scale {scale!r}. {remedy}")
+    return scale, _merged(document, scales[scale])
+
+
+def _problem(error: pydantic.ValidationError) -> str:
+    first = error.errors()[0]
+    # Pydantic also names the member of a union that it tried.
+    place = [
+        str(part + 1) if isinstance(part, int) else part
+        for part in first["loc"]
+        if isinstance(part, int) or not (part == "str" or "[" in part)
+    ]
+    cause = {
+        "extra_forbidden": "there is no such key",
+        "missing": "it is missing",
+        "model_type": "it should hold keys and values",
+        "dict_type": "it should hold keys and values",
+    }.get(first["type"], first["msg"].removeprefix("Value error, "))
+    return f"{' > '.join(place)}: {cause[0].lower()}{cause[1:]}"
+
+
+def read_study(source: str, scale: str | None = None) -> StudyFile:
+    path = BUNDLED.get(source) or Path(source).expanduser().absolute()
+    if not path.is_file():
+        raise InputError(f"There is no study file {path}. The bundled studies are {', '.join(BUNDLED)}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a study file. {GUIDE}")
+    with reading(path, "A study file is YAML, saved as UTF-8 and indented with spaces."), path.open("rb") as file:
+        document = _plain(yaml.compose(file, yaml.BaseLoader))
+    if not isinstance(document, dict):
+        raise InputError(f"{path} has no `steps`. {GUIDE}")
+    if (version := document.get("version", str(FORMAT_VERSION))) != str(FORMAT_VERSION):
+        raise InputError(f"{path} has version {version}, and this cutplane reads {FORMAT_VERSION}. Upgrade cutplane.")
+    scale, document = _at_scale(document, scale)
+    try:
+        study = Study.model_validate(document)
+    except pydantic.ValidationError as error:
+        raise InputError(f"In {path}, at {_problem(error)}. {GUIDE}") from None
+    return StudyFile(re.sub(r"[^\w-]", "-", path.stem, flags=re.ASCII)[:100], scale, path.parent, study)
