@@ -3,6 +3,7 @@
 Rows never interact and the shape never changes, so a climb's result does not depend on what ran beside it.
 """
 
+import time
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -115,7 +116,7 @@ class Engine:
         self._waiting: deque[tuple[Search, Callable[[Any], None]]] = deque()
         self._ready: deque[tuple[_Job, int, Climb]] = deque()
         self._open_jobs = 0
-        self._is_compiled = False
+        self.compile_seconds = 0.0
 
     def submit(self, search: Search, on_result: Callable[[Any], None]) -> None:
         """`on_result` may submit more."""
@@ -161,10 +162,10 @@ class Engine:
                 job, index, climb = self._ready.popleft()
                 lane.owners[row] = job, index
                 lane.load(row, climb)
-        finished = threads.submit(self._burst, lane)
-        if not self._is_compiled:
+        started, finished = time.perf_counter(), threads.submit(self._burst, lane)
+        if not self.compile_seconds:
             finished.result()  # Keras must not be traced by two threads at once.
-            self._is_compiled = True
+            self.compile_seconds = time.perf_counter() - started
         return finished
 
     def _burst(self, lane: _Lane) -> None:

@@ -23,6 +23,10 @@ class Task(NamedTuple):
     plane: int
     dims: tuple[int, ...]
 
+    @property
+    def key(self) -> str:
+        return f"{self.target.label} {self.plane} {','.join(map(str, self.dims))}"
+
 
 # A plan yields all the tasks it wants so far, and is sent their measurement. The last one stands.
 Plan = Generator[list[Task], Measurement, None]
@@ -67,9 +71,9 @@ class Ball:
     refines_dims: bool = True
 
     GRID: ClassVar = tuple(2**power for power in range(31))
-    PILOT_PLANES: ClassVar = 4
-    # A mean curve that jumps this much between two dimensions is too steep for its grid.
-    UNRESOLVED_JUMP: ClassVar = 0.65
+    PILOT_PLANES: ClassVar = (4, 12)
+    # A mean curve that jumps this much between two dimensions is too steep for its grid, unless one plane is the cause.
+    UNRESOLVED_JUMP: ClassVar = 0.6
     PART_OF_JUMP: ClassVar = 0.1
     FINEST_RATIO: ClassVar = 1.03
     nested: ClassVar = True
@@ -82,31 +86,37 @@ class Ball:
         return ball.BallSearch(cut, self.radius, self.steps).run(dims)
 
     def plan(self, target: Target) -> Plan:
-        dims, count = self.dims, min(self.PILOT_PLANES, self.planes or self.max_planes)
+        pilot = int(np.clip(self.planes or self._fewest, *self.PILOT_PLANES))
+        dims, count = self.dims, min(pilot, self.planes or self.max_planes)
         measured = yield [Task(target, plane, dims) for plane in range(count)]
-        while self.refines_dims and (finer := self._finer(dims, measured.scores.mean(axis=0))) != dims:
+        while self.refines_dims and (finer := self._finer(dims, measured.scores)) != dims:
             dims = finer
             measured = yield [Task(target, plane, dims) for plane in range(count)]
         while (wanted := self.planes or self._planes_wanted(measured)) > count:
             count = wanted
             measured = yield [Task(target, plane, dims) for plane in range(count)]
 
-    def _finer(self, dims: tuple[int, ...], means: np.ndarray) -> tuple[int, ...]:
+    def _finer(self, dims: tuple[int, ...], scores: np.ndarray) -> tuple[int, ...]:
         gaps = [
             (jump, round(math.sqrt(low * high)))
-            for jump, (low, high) in zip(np.diff(means), itertools.pairwise(dims), strict=True)
+            for jump, (low, high) in zip(np.diff(scores.mean(axis=0)), itertools.pairwise(dims), strict=True)
             if high - low > 1 and high / low > self.FINEST_RATIO
         ]
-        if all(jump <= self.UNRESOLVED_JUMP for jump, _ in gaps):
+        if all(jump <= self.UNRESOLVED_JUMP + 1 / len(scores) for jump, _ in gaps):
             return dims
         return tuple(sorted({*dims, *(middle for jump, middle in gaps if jump > self.PART_OF_JUMP)}))
 
     def _planes_wanted(self, measured: Measurement) -> int:
         count = len(measured.scores)
         shortfall = (measured.standard_error(0.5) / self.precision) ** 2
-        wanted = count if shortfall <= 1 else math.ceil(count * np.clip(shortfall, 1.2, 4))
-        # A few planes can agree by luck, which a fine precision must not rest on.
-        return min(max(wanted, round(1.8 / self.precision)), self.max_planes)
+        # Few planes judge their own error poorly, so they may not ask for many more at once.
+        wanted = count if shortfall <= 1 else math.ceil(count * np.clip(shortfall, 1.15, 1 + min(count / 8, 2)))
+        return min(max(wanted, self._fewest), self.max_planes)
+
+    @property
+    def _fewest(self) -> int:
+        """A few planes can agree by luck, which a fine precision must not rest on."""
+        return round(1.2 / self.precision)
 
     def hit_cap(self, measured: Measurement) -> bool:
         return self.planes is None and measured.standard_error(0.5) > self.precision

@@ -8,7 +8,7 @@ import numpy as np
 
 from cutplane.geometry.critical import THRESHOLDS, Estimate, Measurement, mean_estimate
 from cutplane.geometry.curve import PARAMETER_NAMES, Array, Curves, covariance, fit_curves
-from cutplane.probes.sweep import TargetResult
+from cutplane.probes.findings import TargetResult
 
 Document = dict[str, Any]
 

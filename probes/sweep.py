@@ -1,92 +1,22 @@
-"""Carries out a protocol's plans on the engine, and keeps what every plane gave."""
+"""Carries out a protocol's plans on the engine."""
 
-import json
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cutplane.errors import InputError
-from cutplane.geometry.critical import Measurement
 from cutplane.geometry.targets import Target
 from cutplane.probes.cuts import Cutter
 from cutplane.probes.engine import Engine, Search
+from cutplane.probes.findings import Findings, Point, TargetResult
 from cutplane.probes.protocols import Ball, Paper, Plan, Task
 
-CHECKPOINT_VERSION = 1
 PICTURED_TARGETS = 12
-
-
-class Point(NamedTuple):
-    """The best point of one plane at one dimension: a row of the run's table."""
-
-    plane: int
-    dim: int
-    score: float
-    loss: float
-    is_top: bool
-    steps: int
-    stop: str
-    distance: float
-    out_of_range: float
-    start_row: int
-
-
-def _key(task: Task) -> str:
-    return f"{task.target.label} {task.plane} {','.join(map(str, task.dims))}"
-
-
-@dataclass
-class Findings:
-    """Finished tasks by key. `images` holds the start and the points found on the first plane of some."""
-
-    points: dict[str, list[Point]] = field(default_factory=dict)
-    images: dict[str, NDArray[np.float16]] = field(default_factory=dict)
-    seconds: float = 0.0
-
-    @property
-    def evaluations(self) -> int:
-        return sum(point.steps for points in self.points.values() for point in points)
-
-    def save(self, path: Path) -> None:
-        index = {
-            "version": CHECKPOINT_VERSION,
-            "seconds": self.seconds,
-            "points": self.points,
-            "images": [*self.images],
-        }
-        np.savez(path, *self.images.values(), index=np.frombuffer(json.dumps(index).encode(), np.uint8))
-
-    @classmethod
-    def load(cls, path: Path) -> "Findings":
-        with np.load(path) as stored:
-            index = json.loads(stored["index"].tobytes())
-            if index["version"] > CHECKPOINT_VERSION:
-                raise InputError("The interrupted run is from a newer cutplane. Upgrade, or delete that run.")
-            points = {key: [Point(*values) for values in rows] for key, rows in index["points"].items()}
-            images = {key: stored[f"arr_{position}"] for position, key in enumerate(index["images"])}
-        return cls(points, images, index["seconds"])
-
-
-@dataclass(frozen=True, eq=False)
-class TargetResult:
-    """`images` maps a dimension to the point found there on the first plane, and 0 to a start."""
-
-    target: Target
-    points: list[Point]
-    images: dict[int, NDArray[np.float16]]
-    nested: bool
-
-    def measure(self, column: str = "score") -> Measurement:
-        dims = np.unique([point.dim for point in self.points])
-        values = np.array([getattr(point, column) for point in self.points], float).reshape(-1, len(dims))
-        return Measurement(dims.astype(float), values, self.nested, self.target.classes)
 
 
 @dataclass(eq=False)
@@ -104,16 +34,17 @@ class Sweep:
         self._results: dict[Target, TargetResult] = {}
         self._missing: dict[Target, int] = {}
         self._queued: list[tuple[Task, Callable[[], None]]] = []
-        self._clock = time.perf_counter()
+        self._epoch = self._clock() - self.findings.seconds
         for target in targets:
             plan = self.protocol.plan(target)
             self._request(plan, next(plan))
         self._submit_queued()
+        self._report_progress()
         self.engine.run()
         return [self._results[target] for target in targets]
 
     def _request(self, plan: Plan, tasks: list[Task]) -> None:
-        missing = [task for task in tasks if _key(task) not in self.findings.points]
+        missing = [task for task in tasks if task.key not in self.findings.points]
         self._missing[tasks[0].target] = len(missing)
         self._queued += [(task, partial(self._review, plan, tasks)) for task in missing]
         if not missing:
@@ -130,9 +61,9 @@ class Sweep:
         target = tasks[0].target
         images: dict[int, NDArray[np.float16]] = {}
         for task in reversed(tasks):
-            if (found := self.findings.images.get(_key(task))) is not None:
+            if (found := self.findings.images.get(task.key)) is not None:
                 images.update(zip((0, *task.dims), found, strict=True))
-        points = sorted(point for task in tasks for point in self.findings.points[_key(task)])
+        points = sorted(point for task in tasks for point in self.findings.points[task.key])
         self._results[target] = TargetResult(target, points, images, self.protocol.nested)
         try:
             more = plan.send(self._results[target].measure())
@@ -145,7 +76,7 @@ class Sweep:
         outcomes = yield from self.protocol.search(cut, task.dims)
         if task.plane == 0 and task.target in self._pictured:
             images = [cut.start, *(cut.pixels(outcome.theta) for outcome in outcomes)]
-            self.findings.images[_key(task)] = np.clip(images, 0, 1).astype(np.float16)
+            self.findings.images[task.key] = np.clip(images, 0, 1).astype(np.float16)
         return [
             Point(
                 task.plane,
@@ -163,13 +94,17 @@ class Sweep:
         ]
 
     def _record(self, task: Task, on_round_done: Callable[[], None], points: Any) -> None:
-        self.findings.points[_key(task)] = points
+        self.findings.points[task.key] = points
         self._missing[task.target] -= 1
         if self._missing[task.target] == 0:
             on_round_done()
             self._submit_queued()
-        now = time.perf_counter()
-        self.findings.seconds += now - self._clock
-        self._clock = now
+        self.findings.seconds = self._clock() - self._epoch
+        self._report_progress()
+
+    def _clock(self) -> float:
+        return time.perf_counter() - self.engine.compile_seconds
+
+    def _report_progress(self) -> None:
         done = len(self.findings.points)
         self.on_progress(done, done + sum(self._missing.values()))

@@ -10,8 +10,9 @@ from cutplane.geometry.targets import Target, parse_targets
 from cutplane.probes.assembly import build_sweep
 from cutplane.probes.calibration import fit_temperature
 from cutplane.probes.classifier import require_gradient
+from cutplane.probes.findings import Findings, TargetResult
 from cutplane.probes.summary import TargetSummary
-from cutplane.probes.sweep import Findings, Sweep, TargetResult
+from cutplane.probes.sweep import Sweep
 from cutplane.result import Result
 from cutplane.specs.probe import ProbeSpec
 from cutplane.steps.inputs import EXAMPLES, Subject, load_subject, log_subject
@@ -42,15 +43,16 @@ def _search(tracked: Run, sweep: Sweep, targets: list[Target]) -> list[TargetRes
 
     def on_progress(done: int, wanted: int) -> None:
         nonlocal due
-        bar.total = wanted
+        is_first, bar.total = not bar.total, wanted
         bar.update(done - bar.n)
-        if (started := time.monotonic()) > due:
+        if is_first:
+            bar.refresh()
+        if done and (started := time.monotonic()) > due:
             tracked.save_checkpoint(".npz", sweep.findings.save)
             due = time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
 
     sweep.on_progress = on_progress
-    done = len(sweep.findings.points)
-    with console.progress_bar("Probing", done, "plane", done) as bar:
+    with console.progress_bar("Probing", 0, "plane") as bar:
         return sweep.run(targets)
 
 

@@ -100,7 +100,7 @@ def report(tracked: Run, spec: ProbeSpec, subject: Subject, sweep: Sweep, summar
         "temperature": classifier.temperature,
         "input_dim": classifier.input_dim,
         "clean_accuracy": subject.accuracy,
-        "evaluations": sweep.findings.evaluations,
+        "evaluations": sum(summary.result.evaluations for summary in summaries),
         "compute_seconds": sweep.findings.seconds,
         "mean": mean_document(summaries),
         "targets": [summary.document() for summary in summaries],

@@ -12,7 +12,8 @@ from toy_models import INSIDE, images, network, region, sweep_of
 from cutplane.geometry.critical import Status
 from cutplane.geometry.targets import Target
 from cutplane.probes.classifier import Classifier, wrap
-from cutplane.probes.sweep import Findings, Sweep
+from cutplane.probes.findings import Findings
+from cutplane.probes.sweep import Sweep
 from cutplane.training.backend import ops
 
 SIZE = 200

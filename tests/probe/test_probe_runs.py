@@ -15,7 +15,7 @@ from PIL import Image
 from toy_models import images, network
 
 import cutplane
-from cutplane.probes.sweep import Findings
+from cutplane.probes.findings import Findings
 from cutplane.training.backend import keras
 
 ROOT = Path(__file__).parents[2]
