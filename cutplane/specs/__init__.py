@@ -1,6 +1,7 @@
 """The parameters of every entry point. Importing this loads neither NumPy, Keras nor MLflow."""
 
 from cutplane.specs.common import RunSpec
+from cutplane.specs.correlate import CorrelateSpec
 from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.specs.probe import ProbeSpec
 from cutplane.specs.robustness import RobustnessSpec
@@ -15,6 +16,7 @@ SPECS: tuple[type[RunSpec], ...] = (
     SectionSpec,
     IntrinsicSpec,
     RobustnessSpec,
+    CorrelateSpec,
     StudySpec,
     TheorySpec,
 )

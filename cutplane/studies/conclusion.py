@@ -19,8 +19,8 @@ from cutplane.studies.figures import draw
 from cutplane.studies.plan import Plan
 from cutplane.studies.table import tidy_table
 from cutplane.tracking.run import Run
-from cutplane.tracking.search import Record, read_artifact, read_result
-from cutplane.tracking.tasks import TaskRuns
+from cutplane.tracking.search import Record, Store
+from cutplane.tracking.tasks import StudyRun, TaskRuns
 
 RESULT_VERSION = 1
 MAX_WARNINGS = 8
@@ -30,8 +30,9 @@ RULE = (
 )
 
 
-def finished_runs(plan: Plan, known: TaskRuns) -> dict[str, Record]:
+def finished_runs(plan: Plan, study: StudyRun) -> dict[str, Record]:
     """By task key."""
+    known = TaskRuns(study.experiment)
     found: dict[str, Record] = {}
     for task in plan.tasks:
         if all(key in found for key in task.needs) and (run := known.get(task.key, [found[k].id for k in task.needs])):
@@ -73,7 +74,7 @@ def _log_findings(tracked: Run, findings: Sequence[Finding]) -> None:
 def _log_pictures(tracked: Run, plan: Plan, table: pd.DataFrame) -> list[Picture]:
     pictures = []
     for number, figure in enumerate(plan.file.study.figures, 1):
-        if picture := draw(figure, table, plan.axes, partial(read_artifact, tracked.client)):
+        if picture := draw(figure, table, plan.axes, Store().artifact):
             tracked.log_file(f"figure-{number}.png", partial(Path.write_bytes, data=picture.png))
             pictures.append(picture)
     return pictures
@@ -84,7 +85,8 @@ def conclude(
 ) -> Result:
     """`runs` are the finished tasks, and `failures` say why the others are not."""
     file, ids = plan.file, {key: run.id for key, run in runs.items()}
-    results = {key: result for key in ids if (result := read_result(tracked.client, ids[key]))}
+    store = Store()
+    results = {key: result for key in ids if (result := store.result(ids[key]))}
     table = tidy_table(plan, ids, results)
     findings = [finding for claim in file.study.claims for finding in judge(claim, table, plan.axes)]
     errors = {t.key: failures.get(t.key, Failure("It did not run.")).error for t in plan.tasks if t.key not in runs}

@@ -14,7 +14,7 @@ from cutplane.studies.plan import Plan, make_plan
 from cutplane.studies.reader import BUNDLED, read_study
 from cutplane.tracking.lifecycle import open_run
 from cutplane.tracking.store import where_to_see
-from cutplane.tracking.tasks import StudyRun, TaskRuns, mark_members
+from cutplane.tracking.tasks import StudyRun, mark_members
 
 
 def _listing() -> Result:
@@ -67,10 +67,10 @@ def run(spec: StudySpec, executor: Executor | None = None) -> Result:
         client = tracked.client
         study = StudyRun(file.name, client.get_run(tracked.id).info.experiment_id, tracked.id)
         tracked.log_params({"study_name": file.name})
-        earlier = finished_runs(plan, TaskRuns(client, study.experiment))
+        earlier = finished_runs(plan, study)
         stages = [due for stage in plan.stages if (due := [task for task in stage if task.key not in earlier])]
         failures = (executor or LocalExecutor(spec.workers)).execute(stages, study) if stages else {}
-        runs = finished_runs(plan, TaskRuns(client, study.experiment)) if stages else earlier
+        runs = finished_runs(plan, study) if stages else earlier
         mark_members(client, study, file.scale, list(runs.values()))
         result = conclude(tracked, plan, runs, failures, len(earlier))
         if unfinished := [task.key for task in plan.tasks if task.key not in runs]:

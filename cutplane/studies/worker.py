@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from cutplane.errors import CutplaneError
 from cutplane.studies.task import Task
-from cutplane.tracking.store import connect, redact, store_errors
+from cutplane.tracking.store import redact
 from cutplane.tracking.tasks import StudyRun, TaskRuns, as_task
 
 
@@ -26,14 +26,13 @@ def run_task(task: Task, study: StudyRun) -> str:
 
     The process must have the variables of `task_environment`.
     """
-    client = connect()
     # Another study on this host may be at the same task. Once it lets go, the task is found finished.
-    with store_errors(), FileLock(Path(tempfile.gettempdir(), f"cutplane-{task.key}.lock"), mode=0o666):
-        models = [TaskRuns(client, study.experiment, key).get(key) for key in task.needs]
+    with FileLock(Path(tempfile.gettempdir(), f"cutplane-{task.key}.lock"), mode=0o666):
+        models = [TaskRuns(study.experiment, key).get(key) for key in task.needs]
         model_runs = [model.id for model in models if model]
         if len(model_runs) < len(models):
             raise CutplaneError("A training that it needs has not finished.")
-        if finished := TaskRuns(client, study.experiment, task.key).get(task.key, model_runs):
+        if finished := TaskRuns(study.experiment, task.key).get(task.key, model_runs):
             return finished.id
         with as_task(study, task.key, model_runs):
             step = importlib.import_module(f"cutplane.steps.{task.entry_point}")

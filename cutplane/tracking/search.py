@@ -1,4 +1,4 @@
-"""Reading many runs, a page at a time."""
+"""Reading runs, a page at a time."""
 
 import json
 import tempfile
@@ -7,19 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mlflow import MlflowClient
+from mlflow import entities
+from mlflow.environment_variables import MLFLOW_EXPERIMENT_NAME, MLFLOW_RUN_ID
 from mlflow.exceptions import MlflowException
 
 from cutplane.errors import InputError
 from cutplane.tracking.lifecycle import ENTRY_POINT_TAG
-from cutplane.tracking.store import redact
+from cutplane.tracking.store import connect, experiment_id, redact, store_errors
 
 PAGE_SIZE = 1000
+EXAMPLE_FILTER = "params.protocol = 'ball' AND metrics.test_accuracy > 0.8"
 
 
 @dataclass(frozen=True)
 class Record:
-    """A finished run, with the last value of each metric."""
+    """A run, with the last value of each metric."""
 
     id: str
     experiment: str
@@ -27,40 +29,68 @@ class Record:
     metrics: Mapping[str, float]
     tags: Mapping[str, str]
 
+    @classmethod
+    def of(cls, run: entities.Run) -> "Record":
+        return cls(run.info.run_id, run.info.experiment_id, run.data.params, run.data.metrics, run.data.tags)
+
     @property
     def entry_point(self) -> str | None:
         return self.tags.get(ENTRY_POINT_TAG)
 
 
-def find_runs(client: MlflowClient, experiments: Sequence[str], query: str, *, finished: bool = True) -> list[Record]:
-    """Oldest first, so that runs which start meanwhile do not shift the pages."""
-    records, token = {}, None
-    while True:
+class Store:
+    """The tracking store, for reading."""
+
+    def __init__(self) -> None:
+        self.client = connect()
+
+    @store_errors()
+    def experiments(self, names: Sequence[str | None]) -> list[str]:
+        """Their ids. None stands for the experiment that a new run would be logged to."""
+        ids = []
+        for name in names:
+            if name is None and (run_id := MLFLOW_RUN_ID.get()):
+                ids.append(self.client.get_run(run_id).info.experiment_id)
+            elif (name := name or MLFLOW_EXPERIMENT_NAME.get()) and not self.client.get_experiment_by_name(name):
+                raise InputError(f"There is no experiment {name!r}. Check its name and MLFLOW_TRACKING_URI.")
+            else:
+                ids.append(experiment_id(self.client, name))
+        return ids
+
+    @store_errors()
+    def get(self, run_id: str) -> Record | None:
         try:
-            page = client.search_runs(
-                list(experiments), query, max_results=PAGE_SIZE, order_by=["start_time ASC"], page_token=token
-            )
+            return Record.of(self.client.get_run(run_id))
         except MlflowException as error:
-            if error.error_code != "INVALID_PARAMETER_VALUE":
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                 raise
-            example = "params.protocol = 'ball' AND metrics.test_accuracy > 0.8"
-            raise InputError(f"MLflow refuses the filter: {redact(error.message)}. Write it as {example}.") from None
-        for run in page:
-            if run.info.status == "FINISHED" or not finished:
-                info, data = run.info, run.data
-                records[info.run_id] = Record(info.run_id, info.experiment_id, data.params, data.metrics, data.tags)
-        if not (token := page.token):
-            return list(records.values())
+            return None
 
+    @store_errors()
+    def find(self, experiments: Sequence[str], query: str = "", *, finished: bool = True) -> list[Record]:
+        """Oldest first, so that runs which start meanwhile do not shift the pages."""
+        records, token = {}, None
+        while True:
+            try:
+                page = self.client.search_runs(
+                    list(experiments), query, max_results=PAGE_SIZE, order_by=["start_time ASC"], page_token=token
+                )
+            except MlflowException as error:
+                if error.error_code != "INVALID_PARAMETER_VALUE":
+                    raise
+                cause = redact(error.message).rstrip(".")
+                raise InputError(f"MLflow refuses the filter: {cause}. Write it as {EXAMPLE_FILTER}.") from None
+            records |= {r.info.run_id: Record.of(r) for r in page if r.info.status == "FINISHED" or not finished}
+            if not (token := page.token):
+                return list(records.values())
 
-def read_artifact(client: MlflowClient, run_id: str, name: str) -> bytes | None:
-    """None if the run has no such artifact."""
-    if name not in {artifact.path for artifact in client.list_artifacts(run_id)}:
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        return Path(client.download_artifacts(run_id, name, folder)).read_bytes()
+    @store_errors()
+    def artifact(self, run_id: str, name: str) -> bytes | None:
+        if name not in {artifact.path for artifact in self.client.list_artifacts(run_id)}:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
 
-
-def read_result(client: MlflowClient, run_id: str) -> dict[str, Any] | None:
-    stored = read_artifact(client, run_id, "result.json")
-    return None if stored is None else dict(json.loads(stored))
+    def result(self, run_id: str) -> dict[str, Any] | None:
+        stored = self.artifact(run_id, "result.json")
+        return None if stored is None else dict(json.loads(stored))

@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from cutplane.tracking.lifecycle import TASK_TAG, TASK_TAGS
-from cutplane.tracking.search import Record, find_runs
+from cutplane.tracking.search import Record, Store
 
 # The ids of the runs whose models a task measured. If one is deleted and trained again, the task is due again.
 MODELS_TAG = "cutplane.task_models"
@@ -33,8 +33,8 @@ def task_environment(study: StudyRun) -> dict[str, str]:
 class TaskRuns:
     """The finished runs of an experiment's tasks: all of them, or those with `key`."""
 
-    def __init__(self, client: MlflowClient, experiment: str, key: str = "%") -> None:
-        records = find_runs(client, [experiment], f"tags.`{TASK_TAG}` LIKE '{key}'")
+    def __init__(self, experiment: str, key: str = "%") -> None:
+        records = Store().find([experiment], f"tags.`{TASK_TAG}` LIKE '{key}'")
         self._runs = {(run.tags[TASK_TAG], run.tags[MODELS_TAG]): run for run in reversed(records)}
 
     def get(self, key: str, model_runs: Sequence[str] = ()) -> Record | None:
