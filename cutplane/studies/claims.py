@@ -10,8 +10,9 @@ import pandas as pd
 from cutplane.geometry.contrast import Mean, contrast, doubling_weights
 from cutplane.geometry.correlation import LEVEL, MIN_POINTS, configuration_means, correlation
 from cutplane.geometry.critical import Status
+from cutplane.studies.plan import STAGES
 from cutplane.studies.schema import Claim, Selection
-from cutplane.studies.table import MISSING, select, sizes
+from cutplane.studies.table import select, sizes
 
 CONFIRMED, CONTRADICTED, UNDECIDED = "confirmed", "contradicted", "undecided"
 CONTROL = "test_accuracy"
@@ -146,10 +147,10 @@ def _finding(claim: Claim, case: str, table: pd.DataFrame, rows: pd.DataFrame, a
 
 def judge(claim: Claim, table: pd.DataFrame, axes: list[str]) -> Iterator[Finding]:
     """One finding, or with `by` one for each of its values."""
-    table = select(table[table["status"] != MISSING], {k: v for k, v in claim.where.items() if k != "step"})
+    table = select(table, {k: v for k, v in claim.where.items() if k != "step"})
     rows = select(table, claim.where, {"metric": [claim.y]})
     if claim.by is None or rows.empty:
         yield _finding(claim, "", table, rows, axes)
         return
-    for label, own in rows.groupby(claim.by, sort=False):
+    for label, own in rows[~rows[claim.by].isin(STAGES if claim.by == "metric" else ())].groupby(claim.by, sort=False):
         yield _finding(claim, _described({claim.by: [str(label)]}), table, own, axes)

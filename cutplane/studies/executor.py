@@ -58,9 +58,9 @@ class WorkerProcess:
         code = "import sys; sys.path.insert(0, sys.argv[1]); import cutplane; del sys.path[0]"
         command = [sys.executable, "-P", "-c", f"{code}; from cutplane.studies.worker import main; main()", home]
         pipe = subprocess.PIPE
-        # In its own session, Ctrl-C reaches it only once, through `cancel`.
+        # In its own group, Ctrl-C reaches it only once, through `cancel`.
         return subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=self.log, env=variables, encoding="utf-8", start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=self.log, env=variables, encoding="utf-8", process_group=0
         )
 
     def run(self, task: Task) -> Failure | None:

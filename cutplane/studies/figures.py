@@ -8,7 +8,7 @@ from cutplane.plots.report import Picture
 from cutplane.plots.study import Captions, comparison_figure, scatter_figure
 from cutplane.studies.claims import paired
 from cutplane.studies.schema import Figure
-from cutplane.studies.table import MISSING, select, sizes
+from cutplane.studies.table import select, sizes
 
 
 def _short(metrics: pd.Series) -> pd.Series:
@@ -30,7 +30,7 @@ def draw(
     figure: Figure, table: pd.DataFrame, axes: list[str], read: Callable[[str, str], bytes | None]
 ) -> Picture | None:
     """None if no finished task gives it anything to show. `read` gives an artifact of a run."""
-    table = select(table[table["status"] != MISSING], {k: v for k, v in figure.where.items() if k != "step"})
+    table = select(table, {k: v for k, v in figure.where.items() if k != "step"})
     rows = select(table, figure.where)
     if figure.artifact:
         stored = (read(run_id, figure.artifact) for run_id in rows["run_id"].dropna().unique())

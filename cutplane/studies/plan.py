@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from cutplane.errors import InputError
+from cutplane.specs.kinds import Several
 from cutplane.studies.files import WORDS, Files
 from cutplane.studies.reader import StudyFile
 from cutplane.studies.schema import Settings, Step
@@ -119,13 +120,16 @@ def _ensembles(models: list[Cell], size: int) -> Iterator[list[Cell]]:
 
 
 def _require_known(step: Step, settings: Settings) -> None:
-    known = {field.name for field in SPEC_TYPES[step.run].fields()} - {"experiment", "run_name"}
+    kinds = {field.name: field.metadata["kind"] for field in SPEC_TYPES[step.run].fields()}
+    known = kinds.keys() - {"experiment", "run_name"}
     known = known - {"model"} | set(MODEL_CHOICES) if step.source else known
     for name, value in settings.items():
         if name not in known:
             near = difflib.get_close_matches(name, known, 1)
             remedy = f"Did you mean `{near[0]}`?" if near else f"It takes {', '.join(sorted(known))}."
             raise InputError(f"This {step.run} step takes no `{name}`. {remedy}")
+        if isinstance(value, list) and not isinstance(kinds.get(name), Several):
+            raise InputError(f"`{name}` takes one value. Put several under `grid`.")
         if not value:
             raise InputError(f"`{name}` has no value. Give one, or remove the line.")
 
@@ -135,8 +139,6 @@ def _task(step: Step, settings: Settings, models: list[Cell], files: Files, name
     values: dict[str, Any] = {key: value for key, value in settings.items() if key not in MODEL_CHOICES}
     contents = {}
     for key in values.keys() & WORDS.keys():
-        if not isinstance(values[key], str) and key != "model":
-            raise InputError(f"`{key}` takes one value. Put several under `grid`.")
         given = [values[key]] if isinstance(values[key], str) else values[key]
         found = [files.locate(key, value) for value in given]
         values[key] = ",".join(value for value, _ in found)
@@ -178,7 +180,11 @@ def make_plan(file: StudyFile, seed: int = 0, files: Files | None = None) -> Pla
         try:
             if step.source is not None and (step.run == "train" or step.source not in trainings):
                 raise InputError("`from` belongs in a step that measures models, and must name a `train` step.")
+            own: dict[str, Cell] = {}
             for cell in _cells(name, step, [cell for cell in cells if cell.step == step.source], files, seed):
+                # It would pass for an independent repeat.
+                if (twin := own.setdefault(cell.task.key, cell)) is not cell:
+                    raise InputError(f"`{twin.task.name}` and `{cell.task.name}` are the same task. Remove one.")
                 cells.append(cell)
                 _require_small(len(cells))
         except InputError as error:

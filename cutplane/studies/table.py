@@ -10,7 +10,7 @@ import pandas as pd
 
 from cutplane.geometry.critical import Status
 from cutplane.specs.intrinsic_estimators import USAGE
-from cutplane.studies.plan import TABLE_COLUMNS, Plan
+from cutplane.studies.plan import STAGES, TABLE_COLUMNS, Plan
 from cutplane.studies.schema import Crossing, Selection
 
 SCALARS = {
@@ -76,6 +76,8 @@ def _rows(entry_point: str, result: Document) -> Iterator[Row]:
 
 def _crossing(levels: np.ndarray, values: np.ndarray, reaches: float) -> tuple[Document, float | None]:
     """Interpolated on the logarithm of the level."""
+    if np.isnan(values).any():
+        return {"status": MISSING}, None
     if not (reached := np.flatnonzero(values >= reaches)).size:
         return {"status": Status.NOT_REACHED}, levels[-1]
     if (first := reached[0]) == 0:
@@ -86,7 +88,7 @@ def _crossing(levels: np.ndarray, values: np.ndarray, reaches: float) -> tuple[D
 
 def _crossing_rows(table: pd.DataFrame, axes: list[str], name: str, crossing: Crossing) -> Iterator[Row]:
     others = ["step", *(axis for axis in axes if axis != crossing.along)]
-    rows = table[(table["metric"] == crossing.of) & (table[crossing.along] != "")]
+    rows = select(table[table[crossing.along] != ""], {"metric": [crossing.of]})
     for labels, curve in rows.groupby(others, sort=False):
         curve = curve.assign(level=curve[crossing.along].astype(float)).sort_values("level")
         found = _crossing(curve["level"].to_numpy(), sizes(curve).to_numpy(), crossing.reaches)
@@ -100,7 +102,7 @@ def tidy_table(plan: Plan, runs: Mapping[str, str], results: Mapping[str, Docume
         task = cell.task
         place = {"step": cell.step} | dict.fromkeys(plan.axes, "") | dict(cell.labels)
         if task.key not in results:
-            rows.append(place | _row("", {"status": MISSING}))
+            rows.append(place | _row(task.entry_point, {"status": MISSING}))
             continue
         model = ",".join(runs[key] for key in task.needs or [task.key] * (task.entry_point == "train"))
         place |= {"model": model + ("" if task.epoch is None else f"@{task.epoch}"), "run_id": runs[task.key]}
@@ -121,10 +123,14 @@ def sizes(rows: pd.DataFrame) -> pd.Series:
 
 
 def select(table: pd.DataFrame, *selections: Selection) -> pd.DataFrame:
-    """A row of a step that lacks an axis is not ruled out by it. `*` in a metric's name stands for anything."""
+    """A row of a step that lacks an axis is not ruled out by it. `*` in a metric's name stands for anything.
+
+    An unfinished task has one row, with its entry point in place of a metric. It stands for all that it would give.
+    """
     for column, wanted in (item for selection in selections for item in selection.items()):
         present = list(table[column].unique())
         if column == "metric":
-            wanted = [name for pattern in wanted for name in fnmatch.filter(present, pattern)]
+            lacking = [name for name in STAGES if any(gives_metric(name, pattern) for pattern in wanted)]
+            wanted = lacking + [name for pattern in wanted for name in fnmatch.filter(present, pattern)]
         table = table[table[column].isin([*wanted, ""])]
     return table
