@@ -28,6 +28,7 @@ FEWER_ROWS = {
     "local-pca": (4000, 400),
     "ess": (150, 150),
     "danco": (1000, 1000),
+    "danco/table": (5000, 5000),
     "pca": (200_000, 60_000),
     "participation-ratio": (200_000, 60_000),
 }
@@ -45,7 +46,7 @@ def fastest(run: Callable[[], float]) -> tuple[float, float]:
 
 
 def ours(values: np.ndarray, name: str) -> float:
-    fit = dimension(values, name).fit
+    fit = dimension(values, name.partition("/")[0]).fit
     return fit.value if fit else np.nan
 
 

@@ -31,4 +31,6 @@ RIVALS: dict[str, Callable[[np.ndarray, int], float]] = {
     "ess": _local(skdim.ESS(random_state=0), 100),
     "fisher-s": lambda x, _: skdim.FisherS().fit(x).dimension_,
     "danco": lambda x, _: skdim.DANCo(D=min(x.shape[1], DANCO_DIMENSIONS), random_state=0).fit(x).dimension_,
+    # This form reads the balls' statistics from a table, for k = 10 and up to 5,000 rows.
+    "danco/table": lambda x, _: skdim.DANCo(D=min(x.shape[1], DANCO_DIMENSIONS), ver="DANCoFit").fit(x).dimension_,
 }

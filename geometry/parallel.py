@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
@@ -27,13 +28,18 @@ def thread_count() -> int:
     return min(max(counts, default=os.cpu_count() or 1), MAX_THREADS)
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For small products just before parallel work: BLAS's threads spin for a while after use, and hold the cores."""
+    return _native_pools().limit(limits=1)
+
+
 def in_parallel(function: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
     """Outcomes in order. Each job has one BLAS thread, so the work between matrix products is parallel too."""
     jobs = list(jobs)
     if len(jobs) < 2:
         yield from map(function, jobs)
         return
-    with ThreadPoolExecutor(thread_count()) as pool, _native_pools().limit(limits=1):
+    with ThreadPoolExecutor(thread_count()) as pool, one_blas_thread():
         # NumPy keeps its error settings in the context, which a new thread does not inherit.
         context = copy_context()
         yield from pool.map(lambda job: context.copy().run(function, job), jobs)

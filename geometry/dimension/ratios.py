@@ -28,7 +28,7 @@ def ratio_likelihood(distances: Floats, near: int, far: int) -> tuple[float, Flo
     for _ in range(MAX_STEPS):
         excess = x / np.expm1(dimension * x)
         score = 1 / dimension - near * x + between * excess
-        information = 1 / dimension**2 + between * (excess @ (excess + x)) / len(x)
+        information = 1 / dimension**2 + between * (excess * (excess + x)).mean()
         step = max(score.mean() / information, -dimension / 2)
         dimension += step
         if abs(step) < PRECISION * dimension:

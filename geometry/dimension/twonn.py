@@ -16,9 +16,9 @@ def twonn(sample: Sample, k: int) -> Fit:
         raise UndefinedError("too_few_points", "Fewer than 2 ratios are left after trimming.")
     order = np.argsort(log_ratios)
     x, y = log_ratios[order[:kept]], -np.log1p(-np.arange(1, kept + 1) / count)
-    value = (x @ y) / (x @ x)
+    value = np.sum(x * y) / np.sum(x * x)
     # The slope is a weighted sum of order statistics. An anchor moves it by the weights of the gaps below it.
-    moved = np.cumsum(np.diff(x, prepend=0) * y) * count * value**2 / (y @ y)
+    moved = np.cumsum(np.diff(x, prepend=0) * y) * count * value**2 / np.sum(y * y)
     influence = np.full(count, moved[-1])
     influence[order[:kept]] = moved
     return with_error(value, standard_error(sample, influence, 2))

@@ -94,4 +94,6 @@ class ShadowScreen:
                 likeliest = _lowest(margins, size)
                 yield candidates[likeliest]
                 candidates = np.delete(candidates, likeliest)
+                if level is self.levels[-1]:
+                    candidates, _ = level.survivors(shadows, reach, candidates)
         yield candidates

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cutplane.geometry.parallel import in_parallel
-from cutplane.geometry.points import Indices, Points, squared_lengths
+from cutplane.geometry.parallel import in_parallel, one_blas_thread, slices
+from cutplane.geometry.points import BLOCK_VALUES, Indices, Points, squared_lengths
 
+BLOCK_ROWS = 2048
 FITTED_VALUES = 2**24
 WIDTH_RANGE = (14, 222)
 # Up to here, every direction is kept: comparing shadows then costs little more, and lets almost nothing through.
@@ -37,7 +38,9 @@ class Sketch:
             along = offsets @ self.basis
             return np.column_stack([np.sqrt(squared_lengths(offsets) - squared_lengths(along)), along])
 
-        return np.concatenate(list(in_parallel(project, points.blocks())))
+        return np.concatenate(
+            list(in_parallel(project, slices(len(points), min(BLOCK_VALUES // points.columns, BLOCK_ROWS))))
+        )
 
 
 def narrowed(shadows: Shadows, width: int) -> Shadows:
@@ -61,8 +64,9 @@ def fit_sketch(points: Points, queries: int) -> Sketch:
     origin = points.centre(chosen)
     sample = points.offsets(chosen, origin)
     basis = np.random.default_rng(0).standard_normal((points.columns, width), np.float32)
-    for _ in range(2):
-        basis = _orthonormal(sample.T @ _orthonormal(sample @ basis))
+    with one_blas_thread():
+        for _ in range(2):
+            basis = _orthonormal(sample.T @ _orthonormal(sample @ basis))
     return Sketch(origin, basis * np.float32(SHRINK))
 
 
@@ -82,6 +86,7 @@ def tiles(points: Points, sketch: Sketch, size: int) -> list[Indices]:
     """Groups of at most `size` points that lie close together, and so share most of their neighbours."""
     leading = Sketch(sketch.origin, sketch.basis[:, :SPLIT_DIRECTIONS].copy())(points)
     groups: list[Indices] = [np.arange(len(points))]
-    while len(groups[-1]) > size:
-        groups = [group[half] for group in groups for half in halves(leading.take(group, axis=0))]
+    with one_blas_thread():
+        while len(groups[-1]) > size:
+            groups = [group[half] for group in groups for half in halves(leading.take(group, axis=0))]
     return groups

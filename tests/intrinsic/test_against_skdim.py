@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from skdim.datasets import BenchmarkManifolds
+from skdim.id import DANCo
 
 from cutplane.geometry.dimension.measure import dimension
 from cutplane.geometry.manifolds import BENCHMARK, manifold
@@ -20,18 +21,28 @@ def data(name, rows):
 
 
 @pytest.mark.parametrize("name", ["m4", "m9", "images"])
-@pytest.mark.parametrize("estimator", [name for name in RIVALS if name != "danco"])
+@pytest.mark.parametrize("estimator", [name for name in RIVALS if "danco" not in name])
 def test_agrees_within_one_percent(estimator, name):
     values = data(name, 110 if estimator in ("ess", "local-pca") else 600)
     assert dimension(values, estimator).fit.value == pytest.approx(RIVALS[estimator](values, 1), rel=0.01)
 
 
-@pytest.mark.parametrize("name", ["m6", "m10a"])
-def test_danco_agrees_within_sampling_error(name):
-    values = data(name, 400)[:, :12]
+class CorrectedDanco(DANCo):
+    """scikit-dimension's, without the two faults that docs/intrinsic-estimators.md describes."""
+
+    def _ML_VM(self, thetas):
+        return super()._ML_VM(thetas) | {"nu": np.arctan2(np.sin(thetas).sum(), np.cos(thetas).sum())}
+
+    def _dancoDimEstNoCalibration(self, X, D, n_jobs=1):
+        # For a simulated ball, k arrives as D, and the largest dimension as n_jobs.
+        return super()._dancoDimEstNoCalibration(X, max(D, n_jobs))
+
+
+@pytest.mark.parametrize(("name", "rival"), [("m1", DANCo), ("m6", CorrectedDanco), ("images", CorrectedDanco)])
+def test_danco_agrees_within_sampling_error(name, rival):
+    values = data(name, 500)
     ours = dimension(values, "danco").fit
-    # Both simulate, so their difference has √2 times the error of one.
-    assert RIVALS["danco"](values, 1) == pytest.approx(ours.value, abs=2**0.5 * (ours.high - ours.low) / 2)
+    assert ours.low < rival(D=min(values.shape[1], 20), random_state=0).fit(values).dimension_ < ours.high
 
 
 def test_the_benchmark_manifolds_are_the_same():
