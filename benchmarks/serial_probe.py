@@ -4,16 +4,27 @@ It gets every advantage that needs no batching: inference mode, folded batch nor
 for all dimensions, and a clock that runs neither while that compiles nor while a basis is drawn.
 """
 
+import json
+import os
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
+os.environ["KERAS_BACKEND"] = "jax"
+
+import click
 import numpy as np
 from numpy.typing import NDArray
+from resnet32 import resnet32
 
-from cutplane.geometry.targets import Target
+from cutplane.geometry.critical import Measurement
+from cutplane.geometry.targets import Target, parse_targets
+from cutplane.probes.assembly import build_sweep
 from cutplane.probes.solvers import Adam
 from cutplane.probes.sweep import Sweep
+from cutplane.specs import ProbeSpec
+from cutplane.steps.inputs import load_subject
 from cutplane.training.backend import compiled
 
 Vector = NDArray[np.float32]
@@ -57,3 +68,19 @@ def serial_probe(sweep: Sweep, targets: list[Target]) -> tuple[list[NDArray[np.f
             evaluations += len(losses)
             scores[-1][plane, column] = np.exp(-min(losses))
     return scores, seconds, evaluations
+
+
+@click.command(help=__doc__)
+@click.option("--seed", default=0)
+def main(seed: int) -> None:
+    spec = ProbeSpec(**resnet32(), protocol="paper", planes=5, seed=seed)
+    subject = load_subject(spec)
+    sweep, targets = build_sweep(spec, subject.classifier, subject.pool), spec.targets
+    scores, seconds, evaluations = serial_probe(sweep, parse_targets(targets, subject.dataset.class_names))
+    estimates = [Measurement(np.array(sweep.protocol.dims, float), part, nested=False).estimate(0.5) for part in scores]
+    documents = [{"d_star": {"50": asdict(estimate)}} for estimate in estimates]
+    print(json.dumps({"compute_seconds": seconds, "evaluations": evaluations, "targets": documents}))
+
+
+if __name__ == "__main__":
+    main()

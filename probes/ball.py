@@ -17,11 +17,11 @@ from cutplane.probes.cuts import Cut
 from cutplane.probes.engine import Climb, Outcome
 from cutplane.probes.solvers import Stop, margin
 
-DEFAULT_STEPS = 64
+DEFAULT_STEPS = 96
 ENOUGH = math.log(0.99)
-SCOUTING_STEPS = 3
+SCOUTING_STEPS = 2
 # Below this dimension there is less to search, and the budget shrinks in proportion.
-FULL_BUDGET_DIM = 6
+FULL_BUDGET_DIM = 12
 # In logits. The budget is whole while the margin is within DOUBT of CLOSE_CALL, and fades over FADE beyond.
 CLOSE_CALL, DOUBT, FADE = -1.0, 1.5, 2.0
 HOPELESS = -3.0

@@ -90,16 +90,16 @@ class BallDescent:
     MOMENTUM: ClassVar = 0.6
     ADAPTATION: ClassVar = 0.3
     # The gradient is blurred over this many radii, times the square root of the stride.
-    BLUR: ClassVar = 0.11
+    BLUR: ClassVar = 0.09
     # A class's score is flat at its peak. A boundary's has a sharp ridge, which takes finer strides.
-    FINEST_STRIDE: ClassVar = 0.04
+    FINEST_STRIDE: ClassVar = 0.05
     FINEST_BOUNDARY_STRIDE: ClassVar = 0.002
     # A climb is given up once gaining this many logits a radius of stride would not catch its rival.
-    OPTIMISM: ClassVar = 16.0
+    OPTIMISM: ClassVar = 10.0
     # Where the loss is steep for the radius, the slope overrules both: a climb goes on while a stride
     # still changes the loss by SETTLED, or while this many strides downhill would catch its rival.
-    SETTLED: ClassVar = 0.5
-    STRIDES_AHEAD: ClassVar = 2.0
+    SETTLED: ClassVar = 0.7
+    STRIDES_AHEAD: ClassVar = 1.5
 
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         return {"velocity": (size,), "shrinkage": (1,)}

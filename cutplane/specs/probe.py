@@ -43,7 +43,7 @@ class ProbeSpec(ClassifierSpec):
         None, Several(Integer(min=1)), "Plane dimensions to measure, in place of the protocol's own."
     )
     steps: int | None = parameter(
-        None, Integer(2, 1_000_000), "Solver budget for one plane at one dimension: `ball` 64, `paper` 300."
+        None, Integer(2, 1_000_000), "Solver budget for one plane at one dimension: `ball` 96, `paper` 300."
     )
     learning_rate: float = parameter(0.05, POSITIVE, "`paper` only. Adam's rate.")
     nonzeros: int | None = parameter(
