@@ -48,6 +48,8 @@ with _native_stderr_held():
     elif NAME == "jax":
         import jax
 
+        # Keras imports TensorFlow later to open files, and it would announce oneDNN.
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
         HAS_GPU = jax.default_backend() != "cpu"
     else:
         raise InputError(f"The Keras backend {NAME!r} is not supported. Set KERAS_BACKEND to tensorflow or jax.")
