@@ -51,7 +51,7 @@ def _has_control(spec: CorrelateSpec, used: pd.DataFrame) -> bool:
     return bool(used["control"].notna().all())
 
 
-def _correlations(spec: CorrelateSpec, used: pd.DataFrame, *, has_control: bool) -> Iterator[Correlation]:
+def correlations(spec: CorrelateSpec, used: pd.DataFrame, *, has_control: bool) -> Iterator[Correlation]:
     means = configuration_means(used[["x", "y", "control"]].T, used["configuration"])
     for method in METHODS:
         yield correlation(means[:2], method, spec.resamples, spec.seed)
@@ -89,7 +89,7 @@ def run(spec: CorrelateSpec) -> Result:
     table = joined_table(spec, join(read_scope(spec), (spec.x, spec.y)))
     used = table[table["status"] == "ok"]
     _require_enough(spec, table, used)
-    found = list(_correlations(spec, used, has_control=_has_control(spec, used)))
+    found = list(correlations(spec, used, has_control=_has_control(spec, used)))
     counts = {"runs": len(table), "runs_used": len(used), "configurations": used["configuration"].nunique()}
     warnings, rows = list(_warnings(spec, table, used)), [_row(spec, one) for one in found]
     title = f"{spec.y} against {spec.x}"

@@ -8,7 +8,7 @@ import pandas as pd
 from cutplane.errors import InputError
 from cutplane.geometry.critical import Status
 from cutplane.specs.correlate import CorrelateSpec
-from cutplane.steps.correlate_join import Joined, Reading, kind_of
+from cutplane.steps.correlate_join import TRAINING, Joined, Reading, kind_of
 
 # The parameters of a robustness run that decide what a metric means, by how the metric's name starts.
 ROBUSTNESS_SETTINGS = {
@@ -53,18 +53,19 @@ def _require_comparable(spec: CorrelateSpec, readings: dict[str, list[Reading]])
 def _settings(spec: CorrelateSpec, row: Joined, readings: dict[str, Reading]) -> dict[str, str | None]:
     if spec.group_by:
         return {name: row.model if name == "model" else row.parameter(name) for name in spec.group_by}
-    return {**row.settings, **{name: f"{r.value:g}" for name, r in readings.items() if r.is_parameter}}
+    plotted = {name.removeprefix(TRAINING): f"{r.value:g}" for name, r in readings.items() if r.is_parameter}
+    return {**row.settings, **plotted}
 
 
 def _configurations(spec: CorrelateSpec, settings: list[dict[str, str | None]]) -> list[str]:
     """Each is named by the settings in which they differ."""
-    table = pd.DataFrame(settings)
+    names = dict.fromkeys(name for own in settings for name in own)
+    values = {name: {own.get(name) for own in settings} for name in names}
     for name in spec.group_by or ():
-        if table[name].isna().all():
+        if values[name] == {None}:
             raise InputError(f"No run has a parameter {name!r}. Give --group-by parameters of the runs, or `model`.")
-    table = table.fillna("none")
-    varying = table.loc[:, table.nunique() > 1].T.drop_duplicates().T
-    return [" ".join(f"{name}={text}" for name, text in row.items()) or "all" for _, row in varying.iterrows()]
+    varying = [name for name in names if len(values[name]) > 1]
+    return [" ".join(f"{name}={own[name]}" for name in varying if own.get(name)) or "other" for own in settings]
 
 
 def joined_table(spec: CorrelateSpec, rows: Sequence[Joined]) -> pd.DataFrame:
