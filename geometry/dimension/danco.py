@@ -47,7 +47,7 @@ def _statistics(sample: Sample, k: int) -> tuple[Floats, Floats]:
 def _divergence(seen: Floats, simulated: Floats, k: int) -> float:
     """Kullback-Leibler, of the distances plus the angles."""
     ratio = simulated[0] / seen[0]
-    # An integral over u = (T_1 / T_k+1)^d. The paper's alternating sum for it loses all its digits at large k.
+    # An integral over u = (T_1 / T_k+1)^d. Its closed form, an alternating sum, loses all its digits at large k.
     log_u = np.log1p(-(QUANTILES ** (1 / k)))
     log_rest = np.log(-np.expm1(log_u)) - np.log(-np.expm1(ratio * log_u))
     distances = WEIGHTS @ ((1 - ratio) * log_u + (k - 1) * log_rest) - math.log(ratio)

@@ -6,7 +6,7 @@ from cutplane.geometry.dimension.fit import TIE, Fit, mean_of
 from cutplane.geometry.dimension.sample import Sample, inner_products
 from cutplane.geometry.points import Floats
 
-# Measurements below this share of the neighbourhood's radius are dropped, as the paper advises.
+# Measurements below this share of the neighbourhood's radius are dropped: their logarithms would swamp the rest.
 SMALLEST = 1e-4
 
 

@@ -108,7 +108,7 @@ def test_all_estimators_share_one_search(monkeypatch):
     assert sum(searched) == 1
 
 
-def test_danco_integrates_the_papers_divergence():
+def test_danco_integrates_to_the_closed_form():
     k, ratio, terms = 10, 1.4, np.arange(11)
     harmonic = np.cumsum(1 / np.arange(1, k + 1))
     alternating = ((-1) ** terms * comb(k, terms) * digamma(1 + terms / ratio)).sum()
