@@ -35,5 +35,6 @@ scales:
             simple-cnn: {width: 0.5}
             resnet: {architecture: resnet-8, augmentation: none}
       probes:
+        targets: "0,1,2,3"
         planes: 8
         grid: {protocol: [ball]}

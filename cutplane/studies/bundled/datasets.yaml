@@ -35,6 +35,7 @@ scales:
     steps:
       models: {width: 0.5, train_size: 10000, epochs: 6, grid: {dataset: [mnist, fashion-mnist, cifar10]}}
       probes:
+        targets: "0,1,2,3"
         grid:
           protocol:
             ball: {radius: 6, planes: 8}

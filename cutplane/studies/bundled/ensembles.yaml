@@ -34,6 +34,7 @@ scales:
     steps:
       models: {width: 0.5, train_size: 10000, epochs: 6, grid: {seed: 0..5}}
       probes:
+        targets: "0,1,2,3"
         grid:
           protocol:
             ball: {planes: 8}

@@ -36,6 +36,7 @@ scales:
         train_size: 1000
         until_fitted: true
       probes:
+        targets: "0,1,2,3"
         grid:
           protocol:
             ball: {planes: 8}

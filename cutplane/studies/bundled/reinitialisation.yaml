@@ -30,4 +30,4 @@ scales:
     note: Half-width SimpleCNNs, trained for 6 epochs on 10,000 CIFAR-10 images.
     steps:
       models: {width: 0.5, train_size: 10000, epochs: 6}
-      probes: {planes: 32, grid: {protocol: [ball]}}
+      probes: {planes: 20, grid: {protocol: [ball]}}

@@ -36,6 +36,7 @@ scales:
     steps:
       models: {train_size: 10000, epochs: 6, grid: {width: [0.125, 0.25, 0.375, 0.5, 0.75, 1], seed: [0, 1]}}
       probes:
+        targets: "0,1,2,3"
         planes: 8
         grid: {protocol: [ball]}
       # Corruptions are costly to make, but the small loss to noise shows only on many images.

@@ -51,6 +51,7 @@ scales:
             augmented: {train_size: 4000, augmentation: flip-shift, epochs: 40}
           seed: 0..2
       probes:
+        targets: "0,1,2,3"
         grid:
           protocol:
             ball: {planes: 8}

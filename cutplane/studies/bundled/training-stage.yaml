@@ -29,7 +29,7 @@ scales:
     note: Half-width SimpleCNNs, trained for 16 epochs on 10,000 CIFAR-10 images.
     steps:
       models: {width: 0.5, train_size: 10000, epochs: 16, snapshots: "1,2,4,16", grid: {seed: 0..2}}
-      probes: {planes: 8, grid: {protocol: [ball], epoch: [1, 2, 4, 16]}}
+      probes: {targets: "0,1,2,3", planes: 8, grid: {protocol: [ball], epoch: [1, 2, 4, 16]}}
     claims:
       - text: d*25 rises early in training
         y: d_star_25/mean
