@@ -55,6 +55,7 @@ UNLABELLED = {
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     "empty rows": with_line(with_line(HEADED, 9, ",,,,,"), 4, "") + "\n\n,,,,,\n",
     "trailing commas": HEADED.replace("\n", ",\n"),
+    "only vectors": pd.DataFrame({"v": VALUES.tolist()}).to_csv(index=False),
     "vectors in a cell": pd.DataFrame(
         {"text": map(str, FRAME["e0"].map("a {}".format)), "v": VALUES.tolist()}
     ).to_csv(),
@@ -121,7 +122,7 @@ def test_whole_numbers_can_be_kept_as_a_coordinate(read):
 
 def test_parquet_and_frames(tmp_path):
     nested = pd.DataFrame({"id": range(60), "embedding": list(VALUES.astype(np.float32)), "label": NAMES})
-    for frame in (FRAME.assign(label=pd.Categorical(NAMES)).convert_dtypes(), nested):
+    for frame in (FRAME.assign(label=pd.Categorical(NAMES)).convert_dtypes(), nested, nested.drop(columns="id")):
         frame.to_parquet(tmp_path / "x.parquet")
         for dataset in (load_dataset(tmp_path / "x.parquet"), load_dataset(frame)):
             np.testing.assert_allclose(dataset.train.samples, VALUES, rtol=1e-6)

@@ -98,7 +98,11 @@ def _names_rows(table: _Table, column: int) -> bool:
     # pandas and R write their row numbers first, under an empty name.
     if ROW_NAMES.fullmatch(name) or (column == 0 and not name and any(table.names)):
         return _is_whole(cells)
-    return column == 0 and any(np.array_equal(cells, np.arange(len(cells)) + first) for first in (0, 1))
+    return (
+        column == 0
+        and _is_whole(cells)
+        and any(np.array_equal(cells, np.arange(len(cells)) + first) for first in (0, 1))
+    )
 
 
 def _label(table: _Table, numeric: list[int], text: list[int]) -> int | None:
