@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 from cutplane.errors import InputError
 from cutplane.geometry.planes import PlaneFamily
 from cutplane.probes.classifier import Classifier
+from cutplane.probes.packing import Packing
 from cutplane.probes.smoothing import Smoothing
 from cutplane.probes.solvers import Batch, Solver, Stop, first_that_holds
-from cutplane.training.backend import HAS_GPU, HAS_SERIAL_OPS, compiled, keras, ops
+from cutplane.training.backend import HAS_GPU, HAS_SERIAL_OPS, Tensor, compiled, ops
 
 RECORDED = ("excess", "log_score", "is_top", "out_of_range", "theta")
 
@@ -79,31 +80,28 @@ class _Job:
 class _Lane:
     """One batch on the host. `owners` says whose outcome each row is."""
 
-    def __init__(self, rows: int, first: Climb, state_shapes: dict[str, tuple[int, ...]]) -> None:
-        self.inputs = {name: np.stack([_as_array(value)] * rows) for name, value in first.inputs.items()}
-        self.state = {name: np.zeros((rows, *shape), np.float32) for name, shape in state_shapes.items()}
-        self.state["stop"] = np.full(rows, Stop.BUDGET, np.int32)
+    def __init__(self, rows: int, first: Climb, inputs: Packing, state: Packing) -> None:
+        self.packed_inputs, self.packed_state = (np.zeros((rows, part.width), np.float32) for part in (inputs, state))
+        self.inputs, self.state = inputs.views(self.packed_inputs), state.views(self.packed_state)
         self.owners: dict[int, tuple[_Job, int]] = {}
+        for row in range(rows):
+            self.load(row, first)
+        self.state["stop"][:] = Stop.BUDGET
 
     def load(self, row: int, climb: Climb) -> None:
         for name, value in climb.inputs.items():
             self.inputs[name][row] = value
-        for values in self.state.values():
-            values[row] = 0
+        self.packed_state[row] = 0
         self.state["best_excess"][row] = np.inf
         if climb.theta is not None:
             self.state["theta"][row] = climb.theta
 
     def outcome(self, row: int) -> Outcome:
         excess, log_score, is_top, out_of_range, theta = (self.state[f"best_{name}"][row] for name in RECORDED)
-        steps, stop = int(self.state["steps"][row]), Stop(self.state["stop"][row])
+        steps, stop = int(self.state["steps"][row]), Stop(int(self.state["stop"][row]))
         if stop is Stop.NOT_FINITE:
             raise InputError("The model's output or gradient became NaN or infinite on a plane, so it has no d*.")
         return Outcome(float(excess), float(log_score), bool(is_top), float(out_of_range), theta.copy(), steps, stop)
-
-
-def _as_array(value: Any) -> NDArray[Any]:
-    return value if isinstance(value, np.ndarray) else np.array(value, np.float32)
 
 
 class Engine:
@@ -112,7 +110,8 @@ class Engine:
     ) -> None:
         self.classifier, self.smoothing = classifier, smoothing
         self.family, self.solver, self.layout = family, solver, layout
-        self._step = compiled(self._advance)
+        self._state = Packing(self._blank_state())
+        self._step = compiled(self._advance_packed)
         self._waiting: deque[tuple[Search, Callable[[Any], None]]] = deque()
         self._ready: deque[tuple[_Job, int, Climb]] = deque()
         self._open_jobs = 0
@@ -129,7 +128,7 @@ class Engine:
         with ThreadPoolExecutor(self.layout.lanes) as threads:
             while self._has_work() or running:
                 while idle and self._has_work():
-                    lane = idle.pop() or _Lane(self.layout.rows, self._ready[0][2], self._state_shapes())
+                    lane = idle.pop() or self._new_lane(self._ready[0][2])
                     running.append((lane, self._launch(lane, threads)))
                 lane, finished = running.popleft()
                 finished.result()
@@ -138,6 +137,10 @@ class Engine:
                     running.append((lane, self._launch(lane, threads)))
                 else:
                     idle.append(lane)
+
+    def _new_lane(self, first: Climb) -> _Lane:
+        self._inputs = Packing(first.inputs)
+        return _Lane(self.layout.rows, first, self._inputs, self._state)
 
     def _has_work(self) -> bool:
         # More searches than rows stay open, so that they end together instead of leaving a long, thin tail.
@@ -169,22 +172,26 @@ class Engine:
         return finished
 
     def _burst(self, lane: _Lane) -> None:
-        inputs, state = keras.tree.map_structure(ops.convert_to_tensor, (lane.inputs, lane.state))
+        inputs, state = ops.convert_to_tensor(lane.packed_inputs), ops.convert_to_tensor(lane.packed_state)
         for _ in range(self.layout.burst):
             state = self._step(inputs, state)
-        lane.state = {name: np.array(values) for name, values in state.items()}
+        lane.packed_state[:] = state
 
     def _collect(self, lane: _Lane) -> None:
-        for row in [row for row in lane.owners if lane.state["stop"][row] != Stop.RUNNING]:
+        for row in sorted(lane.owners.keys() & np.flatnonzero(lane.state["stop"]).tolist()):
             job, index = lane.owners.pop(row)
             job.outcomes[index] = lane.outcome(row)
             if all(job.outcomes):
                 self._resume(job)
 
-    def _state_shapes(self) -> dict[str, tuple[int, ...]]:
+    def _blank_state(self) -> dict[str, Any]:
         size = self.family.max_dim
         best = {f"best_{name}": (size,) if name == "theta" else () for name in RECORDED}
-        return {"theta": (size,), "steps": (), **best, **self.solver.memory(size)}
+        shapes = {"theta": (size,), "steps": (), **best, **self.solver.memory(size)}
+        return {name: np.zeros(shape) for name, shape in shapes.items()} | {"stop": np.int32(0)}
+
+    def _advance_packed(self, inputs: Tensor, state: Tensor) -> Tensor:
+        return self._state.pack(self._advance(self._inputs.unpack(inputs), self._state.unpack(state)))
 
     def _advance(self, row: Batch, state: Batch) -> Batch:
         """Evaluate each running climb, keep its best point, and move it."""

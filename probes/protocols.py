@@ -116,7 +116,7 @@ class Ball:
     @property
     def _fewest(self) -> int:
         """A few planes can agree by luck, which a fine precision must not rest on."""
-        return round(1.2 / self.precision)
+        return round(2 / self.precision) - 3
 
     def hit_cap(self, measured: Measurement) -> bool:
         return self.planes is None and measured.standard_error(0.5) > self.precision
