@@ -63,8 +63,6 @@ def _draw_runs(panel: Axes, x: pd.Series, points: pd.DataFrame, colour: str) -> 
 
 
 def _finish(figure: Figure, axes: list[Axes], points: pd.DataFrame, captions: Captions) -> Figure:
-    for panel in axes[1:]:
-        panel.sharey(axes[0])
     if _spans_widely(values := points["y"].to_numpy()):
         axes[0].set_yscale("log")
         _plain_ticks(axes[0].yaxis, values)
@@ -84,6 +82,8 @@ def _finish(figure: Figure, axes: list[Axes], points: pd.DataFrame, captions: Ca
 def _panels(points: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     groups = list(points.groupby("panel", sort=False))[:MAX_PANELS]
     figure, axes = panels(len(groups), columns=3, size=(6.6 if len(groups) == 1 else 4.2, 2.7))
+    for panel in axes[1:]:
+        panel.sharey(axes[0])
     for panel, (name, _) in zip(axes, groups, strict=True):
         panel.set_title(literal(str(name)), fontsize=9)
     return figure, [(panel, own) for panel, (_, own) in zip(axes, groups, strict=True)]

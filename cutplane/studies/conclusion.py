@@ -13,13 +13,14 @@ import pandas as pd
 from cutplane import console
 from cutplane.plots.report import Picture, Table, interval_text, report_page
 from cutplane.result import Result
-from cutplane.studies.claims import CONFIRMED, CONTRADICTED, UNDECIDED, Finding, judge
+from cutplane.studies.claims import CONFIRMED, CONTRADICTED, UNDECIDED, Finding, judge, paired
 from cutplane.studies.executor import Failure
 from cutplane.studies.figures import draw
 from cutplane.studies.plan import Plan
-from cutplane.studies.table import tidy_table
+from cutplane.studies.table import SCALARS, tidy_table
 from cutplane.tracking.run import Run
 from cutplane.tracking.search import Record, Store
+from cutplane.tracking.store import redact
 from cutplane.tracking.tasks import StudyRun, TaskRuns
 
 RESULT_VERSION = 1
@@ -54,7 +55,7 @@ def _settings(plan: Plan) -> Table:
         cells = [cell for cell in plan.cells if cell.step == name]
         values = pd.DataFrame([cell.task.parameters for cell in cells]).fillna("default")
         text = "; ".join(f"{parameter} = {' | '.join(values[parameter].unique())}" for parameter in values)
-        rows.append((name, step.run, len(cells), text))
+        rows.append((name, step.run, len(cells), redact(text)))
     return Table("Steps", ("step", "entry point", "tasks", "parameters"), rows)
 
 
@@ -69,6 +70,16 @@ def _log_findings(tracked: Run, findings: Sequence[Finding]) -> None:
     for number, finding in enumerate(findings, 1):
         metrics |= {f"claim_{number}/{name}": getattr(finding, name) for name in ("effect", "low", "high")}
     tracked.log_metrics(metrics)
+
+
+def _copy_robustness(tracked: Run, table: pd.DataFrame, runs: Mapping[str, Record]) -> None:
+    """The MLflow UI plots only one run's numbers against each other, so a probe gets its model's scores."""
+    probes = table[table["metric"] == "d_star_50/mean"].drop_duplicates("run_id")
+    scores = pd.DataFrame({f"robustness/{name}": paired(table, probes, name) for name in SCALARS["robustness"]})
+    logged = {run.id: run.metrics for run in runs.values()}
+    for run_id, (_, own) in zip(probes["run_id"], scores.iterrows(), strict=True):
+        if new := {name: value for name, value in own.dropna().items() if logged[run_id].get(name) != value}:
+            Run(tracked.client, run_id).log_metrics(new)
 
 
 def _log_pictures(tracked: Run, plan: Plan, table: pd.DataFrame) -> list[Picture]:
@@ -94,8 +105,9 @@ def conclude(
     counts = {"tasks_finished": len(runs), "tasks_failed": len(errors)}
     counts["compute_seconds"] = sum(result.get("compute_seconds", 0) for result in results.values())
     tracked.log_metrics(counts)
-    tracked.log_table("results", table)
+    tracked.log_table("measurements", table)
     _log_findings(tracked, findings)
+    _copy_robustness(tracked, table, runs)
     title = file.study.title or file.name
     status = f"{len(runs)} of {len(plan.tasks)} tasks finished"
     headers = ("claim", "expected", "effect (95% interval)", "verdict")

@@ -16,6 +16,7 @@ from cutplane.studies.files import WORDS, Files
 from cutplane.studies.reader import StudyFile
 from cutplane.studies.schema import Settings, Step
 from cutplane.studies.task import SPEC_TYPES, Task, digest_of
+from cutplane.tracking.store import redact
 
 MAX_TASKS = 20_000
 RANGE = re.compile(r"(\d{1,9}) *\.\. *(\d{1,9})")
@@ -97,7 +98,7 @@ def _points(step: Step) -> Iterator[tuple[Labels, Settings]]:
         if len(dict(chosen)) < len(chosen):
             raise InputError(f"Two axes set the same parameter, among {', '.join(dict(chosen))}. Set it in one.")
         settings = {name.replace("-", "_"): value for name, value in (*fixed.items(), *chosen)}
-        yield dict(zip(axes, labels, strict=True)), settings
+        yield dict(zip(axes, map(redact, labels), strict=True)), settings
 
 
 def _whole_number(settings: Settings, name: str, least: int) -> int | None:

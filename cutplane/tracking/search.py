@@ -69,7 +69,8 @@ class Store:
     @store_errors()
     def find(self, experiments: Sequence[str], query: str = "", *, finished: bool = True) -> list[Record]:
         """Oldest first, so that runs which start meanwhile do not shift the pages."""
-        records, token = {}, None
+        records: dict[str, Record] = {}
+        token = None
         while True:
             try:
                 page = self.client.search_runs(

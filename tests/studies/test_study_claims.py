@@ -1,9 +1,11 @@
 """From the tasks' results to verdicts and figures, on results whose answers are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
+from cutplane.plots.study import Captions, comparison_figure
 from cutplane.specs import StudySpec
 from cutplane.studies.claims import judge
 from cutplane.studies.figures import draw
@@ -129,6 +131,14 @@ def test_a_figure_is_drawn_if_there_is_anything_to_show(results, figure):
         pictures.append(draw(plan.file.study.figures[0], table, plan.axes, None))
     assert pictures[0].png.startswith(b"\x89PNG")
     assert pictures[1] is None
+
+
+def test_every_panel_has_room_for_the_points_of_all():
+    points = pd.DataFrame(
+        {"panel": ["a", "b"], "series": "", "x": "1", "y": [1, 5], "low": 1, "high": 1, "status": "ok"}
+    )
+    for panel in comparison_figure(points, Captions("x", "y")).axes:
+        assert panel.get_ylim()[0] < 1 < 5 < panel.get_ylim()[1]
 
 
 def test_generated_data_changes_only_its_resolution():

@@ -80,7 +80,7 @@ def test_a_killed_study_finishes_with_nothing_repeated_and_no_duplicate_run(stor
     assert "&lt;script&gt;" in page
     assert 'src="data:image/png;base64,' in page
     assert not any(text in page for text in ("<script", "http:", "https:"))
-    table = pd.read_csv(store.download_artifacts(result.run_id, "results.csv"))
+    table = pd.read_csv(store.download_artifacts(result.run_id, "measurements.csv"))
     assert list(table.query("metric == 'test_accuracy'")["value"]) == [
         r.data.metrics["test_accuracy"] for r in after[1:3]
     ]
@@ -106,6 +106,18 @@ def test_studies_share_runs_and_a_retrained_model_is_probed_again(store, study_f
     store.delete_run(first["tasks"][0]["run_id"])
     again = run(StudySpec(study=other), executor)
     assert (again["tasks_reused"], executor.ran) == (2, [again["tasks"][0]["run_id"], again["tasks"][2]["run_id"]])
+
+
+def test_a_probe_gets_its_models_robustness_for_the_mlflow_ui(store, study_file):
+    scoring = "  noise: {run: robustness, from: models, corruptions: none, pgd_steps: 0}\nfigures"
+    study_file.write_text(STUDY.replace("[1, 30]", "[1, 2]").replace("figures", scoring))
+    run(StudySpec(study=study_file), ThisProcess())
+    scored, probed = (
+        {r.data.params["model_run_id"]: r.data.metrics[name] for r in runs(store) if name in r.data.metrics}
+        for name in ("calibration_error", "robustness/calibration_error")
+    )
+    assert scored == probed
+    assert len(set(probed.values())) == 2
 
 
 def test_a_failed_training_stops_only_its_own_probe(cli, store, study_file):
