@@ -12,13 +12,14 @@ from cutplane.plots.report import Picture, Table, interval_text, report_page
 from cutplane.plots.study import COLOURS, Captions, scatter_figure
 from cutplane.result import Result
 from cutplane.specs.correlate import CorrelateSpec
-from cutplane.steps.correlate_join import join
+from cutplane.steps.correlate_join import Joined, join
 from cutplane.steps.correlate_scope import read_scope
 from cutplane.steps.correlate_table import joined_table
 from cutplane.tracking.lifecycle import open_run
 
 RESULT_VERSION = 1
 VERDICTS = {1: "positive", 0: "undecided", -1: "negative"}
+PROBE_SETTINGS = ("targets", "nonzeros", "starts", "temperature", "calibrate", "steps_used")
 HEADERS = ("method", "coefficient (95% interval)", "p", "verdict")
 
 
@@ -59,7 +60,7 @@ def correlations(spec: CorrelateSpec, used: pd.DataFrame, *, has_control: bool) 
         yield correlation(means, method, spec.resamples, spec.seed)
 
 
-def _warnings(spec: CorrelateSpec, table: pd.DataFrame, used: pd.DataFrame) -> Iterator[str]:
+def _warnings(spec: CorrelateSpec, joined: list[Joined], table: pd.DataFrame, used: pd.DataFrame) -> Iterator[str]:
     if len(used) < len(table):
         yield (
             f"{len(table) - len(used)} of {len(table)} runs are left out: {_counted(_left_out(table))}. "
@@ -68,6 +69,9 @@ def _warnings(spec: CorrelateSpec, table: pd.DataFrame, used: pd.DataFrame) -> I
     trainings = used.assign(training=used["model_run_id"].str.split(",")).explode("training")
     if (trainings[trainings["training"] != "none"].groupby("training")["configuration"].nunique() > 1).any():
         yield "Some configurations share a training, so they are not independent and the intervals are too narrow."
+    for name in (name for name in PROBE_SETTINGS if name not in (spec.x, spec.y)):
+        if len({row.run.params.get(name) for row in joined if row.run.entry_point == "probe"}) > 1:
+            yield f"The probes differ in {name}, which can move d*. Choose one value with --filter."
     if spec.mix:
         yield f"The runs were allowed to differ in {', '.join(spec.mix)}."
     if spec.control != "none" and used["control"].isna().any():
@@ -86,12 +90,13 @@ def _metrics(found: Correlation) -> dict[str, float | None]:
 
 
 def run(spec: CorrelateSpec) -> Result:
-    table = joined_table(spec, join(read_scope(spec), (spec.x, spec.y)))
+    joined = join(read_scope(spec), (spec.x, spec.y))
+    table = joined_table(spec, joined)
     used = table[table["status"] == "ok"]
     _require_enough(spec, table, used)
     found = list(correlations(spec, used, has_control=_has_control(spec, used)))
     counts = {"runs": len(table), "runs_used": len(used), "configurations": used["configuration"].nunique()}
-    warnings, rows = list(_warnings(spec, table, used)), [_row(spec, one) for one in found]
+    warnings, rows = list(_warnings(spec, joined, table, used)), [_row(spec, one) for one in found]
     title = f"{spec.y} against {spec.x}"
     basis = f"{len(used)} runs in {counts['configurations']} configurations, each of which counts as one point."
     series = used["configuration"] if counts["configurations"] <= len(COLOURS) else ""

@@ -137,7 +137,8 @@ def join(scope: Scope, names: Sequence[str]) -> list[Joined]:
             "model's settings as params.`train.NAME`."
         )
     by_id, by_model = {run.id: run for run in records}, defaultdict(list)
-    for run in sorted(records[::-1], key=_images, reverse=True):
+    # The sort is stable, so among equals the latest run comes first.
+    for run in sorted(records, key=_images)[::-1]:
         if kind_of(run) != kind and "model_digest" in run.params:
             by_model[run.params["model_digest"]].append(run)
     return [

@@ -63,6 +63,24 @@ def test_it_mixes_only_when_asked_and_its_suggested_filter_works(store, choice, 
     assert cutplane.correlate(mix=choice)["configurations"] == 8
 
 
+def test_means_over_different_classes_draw_a_warning(store):
+    insert(store, falling(targets="each") + falling(range(7, 9), targets="0,1"))
+    assert cutplane.correlate()["warnings"] == [
+        "The probes differ in targets, which can move d*. Choose one value with --filter."
+    ]
+
+
+def test_of_several_robustness_runs_the_latest_on_the_most_images_is_used(store):
+    records = falling()
+    repeats = [
+        record("robustness", run.params | {"images": images}, {"noise_accuracy": sign * run.metrics["noise_accuracy"]})
+        for images, sign in (("auto", -1), (200, 1))
+        for run in records[2::3]
+    ]
+    insert(store, records + repeats)
+    assert coefficient(cutplane.correlate())["value"] == pytest.approx(1)
+
+
 def test_runs_without_a_d_star_are_counted_and_kept_in_the_table(store):
     unscored = model_runs(8, 0, 3.0, 0.5)[:2]
     insert(store, falling() + model_runs(7, 0, None, 0.5) + unscored)
