@@ -75,8 +75,9 @@ def serial_probe(sweep: Sweep, targets: list[Target]) -> tuple[list[NDArray[np.f
 def main(seed: int) -> None:
     spec = ProbeSpec(**resnet32(), protocol="paper", planes=5, seed=seed)
     subject = load_subject(spec)
-    sweep, targets = build_sweep(spec, subject.classifier, subject.pool), spec.targets
-    scores, seconds, evaluations = serial_probe(sweep, parse_targets(targets, subject.dataset.class_names))
+    targets = parse_targets(spec.targets, subject.dataset.class_names)
+    sweep = build_sweep(spec, subject.classifier, subject.pool, len(targets))
+    scores, seconds, evaluations = serial_probe(sweep, targets)
     estimates = [Measurement(np.array(sweep.protocol.dims, float), part, nested=False).estimate(0.5) for part in scores]
     documents = [{"d_star": {"50": asdict(estimate)}} for estimate in estimates]
     print(json.dumps({"compute_seconds": seconds, "evaluations": evaluations, "targets": documents}))

@@ -32,10 +32,10 @@ def _protocol(spec: ProbeSpec, family: PlaneFamily, pool: Pool) -> Ball | Paper:
     )
 
 
-def build_sweep(spec: ProbeSpec, classifier: Classifier, pool: Pool) -> Sweep:
+def build_sweep(spec: ProbeSpec, classifier: Classifier, pool: Pool, target_count: int) -> Sweep:
     family = PlaneFamily.create(classifier.input_dim, spec.nonzeros)
     protocol = _protocol(spec, family, pool)
     smoothing = Smoothing.measure(classifier, pool.pixels(slice(SENSITIVITY_EXAMPLES)))
-    layout = Layout.for_device(classifier.input_dim, spec.batch_size)
+    layout = Layout.for_device(classifier.input_dim, target_count * protocol.expected_tasks, spec.batch_size)
     engine = Engine(classifier, smoothing, family, protocol.solver, layout)
     return Sweep(engine, Cutter(family, pool, spec.seed, from_noise=spec.starts == "noise"), protocol)

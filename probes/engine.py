@@ -59,15 +59,16 @@ class Layout:
     burst: int
 
     @classmethod
-    def for_device(cls, input_dim: int, rows: int | None = None) -> "Layout":
-        # On a CPU, small batches side by side stay in cache, and beat one large batch split between cores.
+    def for_device(cls, input_dim: int, searches: float, rows: int | None = None) -> "Layout":
+        """Empty rows cost as much as full ones, so a job of few `searches` gets small batches."""
         if HAS_GPU:
-            values, most, lanes, burst = 2**21, 512, 2, 4
-        elif HAS_SERIAL_OPS:
-            values, most, lanes, burst = 2**15, 64, cpu_count(), 1
+            values, most, lanes, burst, searches_a_row = 2**21, 512, 2, 4, 1
         else:
-            values, most, lanes, burst = 2**16, 64, 2, 1
-        return cls(rows or int(np.clip(2 ** int(np.log2(max(values / input_dim, 1))), 2, most)), lanes, burst)
+            # Small batches side by side stay in cache, and beat one large batch split between cores.
+            lanes, searches_a_row = (cpu_count(), 6) if HAS_SERIAL_OPS else (2, 3)
+            values, most, burst = 2**16, 64, 1
+        wanted = min(values / input_dim, max(searches / lanes / searches_a_row, 4), most)
+        return cls(rows or 2 ** int(np.log2(max(wanted, 2))), lanes, burst)
 
 
 @dataclass

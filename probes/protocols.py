@@ -48,6 +48,10 @@ class Paper:
     def solver(self) -> Adam:
         return Adam(self.learning_rate)
 
+    @property
+    def expected_tasks(self) -> float:
+        return self.planes * len(self.dims)
+
     def cut(self, cutter: Cutter, task: Task) -> Cut:
         return cutter.cut(task.target, task.plane, task.dims[0])
 
@@ -76,8 +80,14 @@ class Ball:
     UNRESOLVED_JUMP: ClassVar = 0.6
     PART_OF_JUMP: ClassVar = 0.1
     FINEST_RATIO: ClassVar = 1.03
+    # Of log d* between planes. It only sizes the batch.
+    USUAL_SPREAD: ClassVar = 0.7
     nested: ClassVar = True
     solver: ClassVar = BallDescent()
+
+    @property
+    def expected_tasks(self) -> float:
+        return self.planes or min((self.USUAL_SPREAD / self.precision) ** 2, self.max_planes)
 
     def cut(self, cutter: Cutter, task: Task) -> Cut:
         return cutter.cut(task.target, task.plane)

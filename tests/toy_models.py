@@ -21,7 +21,7 @@ def region(size, lead):
 def sweep_of(classifier, starts, **parameters):
     """Every start has class 0."""
     pool = Pool(Split(np.asarray(starts, np.float32)), np.arange(len(starts)), np.zeros(len(starts), np.int64))
-    return build_sweep(ProbeSpec(**parameters), classifier, pool)
+    return build_sweep(ProbeSpec(**parameters), classifier, pool, target_count=2)
 
 
 def images(count=120):

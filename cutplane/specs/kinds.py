@@ -15,7 +15,8 @@ class Integer(click.IntRange):
     name = "integer"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return super().convert(click.INT.convert(str(value), param, ctx), param, ctx)
+        text: Any = str(value)
+        return super().convert(text, param, ctx)
 
 
 class Number(click.FloatRange):

@@ -61,7 +61,8 @@ def run(spec: ProbeSpec) -> Result:
     names = subject.dataset.class_names
     targets = parse_targets(spec.targets, names)
     require_gradient(subject.classifier, subject.pool.pixels(slice(EXAMPLES)))
-    sweep = build_sweep(spec, subject.classifier.at_temperature(_temperature(spec, subject)), subject.pool)
+    classifier = subject.classifier.at_temperature(_temperature(spec, subject))
+    sweep = build_sweep(spec, classifier, subject.pool, len(targets))
     for target in targets:
         sweep.cutter.candidates(target)
     with open_run(spec, subject.digests) as tracked:
