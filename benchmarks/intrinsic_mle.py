@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from intrinsic_process import measured
+from process import measured
 
 from cutplane import console
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from intrinsic_process import measured
+from process import measured
 
 from cutplane import console
 from cutplane.training.data.loading import load_dataset

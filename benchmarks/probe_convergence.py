@@ -6,7 +6,7 @@ python benchmarks/probe_convergence.py [--planes 30]
 import tempfile
 
 import click
-from intrinsic_process import measured
+from process import measured
 from resnet32 import probe_command, resnet32
 
 from cutplane import console

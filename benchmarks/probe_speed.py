@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 import numpy as np
-from intrinsic_process import Measured, measured
+from process import Measured, measured
 from resnet32 import probe_command, resnet32
 
 from cutplane import console

@@ -203,7 +203,7 @@ class Engine:
         blur = self.solver.blur(row, state)
         classifier = self.classifier if blur is None else self.smoothing.blurred(self.classifier, blur)
         log_probs, gradient = classifier.loss_gradient(state["theta"], row["target"], to_pixels)
-        gradient = ops.where(self.family.ranks.astype(np.float32) < row["dim"][:, None], gradient, 0.0)
+        gradient = gradient * ops.clip(row["dim"][:, None] - self.family.ranks.astype(np.float32), 0.0, 1.0)
         seen = {**_judge(log_probs, row), "theta": state["theta"]}
         seen["out_of_range"] = ops.mean(ops.cast(ops.abs(to_pixels(state["theta"]) - 0.5) > 0.5, "float32"), axis=1)
 

@@ -9,6 +9,7 @@ from cutplane.errors import InputError
 from cutplane.geometry.targets import Target
 from cutplane.probes.calibration import fit_temperature
 from cutplane.probes.classifier import require_gradient, wrap
+from cutplane.probes.folding import fold_batch_norm
 from cutplane.probes.smoothing import Smoothing
 from cutplane.training.backend import compiled, keras, ops
 
@@ -107,6 +108,22 @@ def test_batch_normalisation_runs_in_inference_mode_and_the_model_is_untouched()
     np.testing.assert_allclose(behaviour(classifier)[0], expected, atol=1e-4)
     np.testing.assert_allclose(behaviour(classifier, X[:1])[0], expected[:1], atol=1e-4)
     np.testing.assert_equal(model.get_weights(), weights)
+
+
+@pytest.mark.parametrize(("lowest_scale", "left"), [(0.2, 0), (-1, 1)])
+def test_folding_a_pre_activation_block_keeps_its_function(lowest_scale, left):
+    def activated(x):
+        return layers.Activation("relu")(layers.BatchNormalization()(x))
+
+    inputs = keras.Input(X.shape[1:])
+    x = activated(inputs)
+    x = layers.Conv2D(4, 1)(x) + layers.Conv2D(4, 3, padding="same")(activated(layers.Conv2D(4, 3, padding="same")(x)))
+    model, rng = keras.Model(inputs, x), np.random.default_rng(0)
+    model.set_weights([rng.uniform(0.2, 1, weight.shape) for weight in model.weights])
+    model.layers[1].gamma.assign([lowest_scale, 1, 2])
+    folded = fold_batch_norm(model)
+    np.testing.assert_allclose(folded(X), model(X), rtol=1e-4, atol=1e-4)
+    assert sum(isinstance(layer, layers.BatchNormalization) for layer in folded.layers) == left
 
 
 def test_blurring_changes_the_gradient_by_row_and_never_the_output():
