@@ -21,6 +21,11 @@ claims:
     ratio: [{labels: random}, {labels: real}]
     by: protocol
     above: 1
+  - text: They also raise d top, which asks only for the top class
+    y: d_top/mean
+    ratio: [{labels: random}, {labels: real}]
+    by: protocol
+    above: 1
 scales:
   paper:
     note: ResNet-20 on CIFAR-10.

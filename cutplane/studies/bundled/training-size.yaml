@@ -36,6 +36,11 @@ scales:
         ratio: [{images: augmented}, {images: 50000}]
         by: protocol
         below: 1
+      - text: Augmentation lowers d top, which asks only for the top class
+        y: d_top/mean
+        ratio: [{images: augmented}, {images: 50000}]
+        by: protocol
+        below: 1
   quick:
     note: Half-width SimpleCNNs on CIFAR-10, trained until they fit every image, or for 40 epochs on 4,000 augmented.
     steps:
@@ -65,6 +70,11 @@ scales:
         below: 1
       - text: Augmentation lowers it further
         y: d_star_50/mean
+        ratio: [{images: augmented}, {images: 4000}]
+        by: protocol
+        below: 1
+      - text: Augmentation lowers d top, which asks only for the top class
+        y: d_top/mean
         ratio: [{images: augmented}, {images: 4000}]
         by: protocol
         below: 1
