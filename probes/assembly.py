@@ -36,6 +36,6 @@ def build_sweep(spec: ProbeSpec, classifier: Classifier, pool: Pool, target_coun
     family = PlaneFamily.create(classifier.input_dim, spec.nonzeros)
     protocol = _protocol(spec, family, pool)
     smoothing = Smoothing.measure(classifier, pool.pixels(slice(SENSITIVITY_EXAMPLES)))
-    layout = Layout.for_device(classifier.input_dim, target_count * protocol.expected_tasks, spec.batch_size)
+    layout = Layout.for_device(classifier, target_count * protocol.expected_tasks, spec.batch_size)
     engine = Engine(classifier, smoothing, family, protocol.solver, layout)
     return Sweep(engine, Cutter(family, pool, spec.seed, from_noise=spec.starts == "noise"), protocol)

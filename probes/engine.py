@@ -59,7 +59,7 @@ class Layout:
     burst: int
 
     @classmethod
-    def for_device(cls, input_dim: int, searches: float, rows: int | None = None) -> "Layout":
+    def for_device(cls, classifier: Classifier, searches: float, rows: int | None = None) -> "Layout":
         """Empty rows cost as much as full ones, so a job of few `searches` gets small batches."""
         if HAS_GPU:
             values, most, lanes, burst, searches_a_row = 2**21, 512, 2, 4, 1
@@ -67,7 +67,9 @@ class Layout:
             # Small batches side by side stay in cache, and beat one large batch split between cores.
             lanes, searches_a_row = (cpu_count(), 6) if HAS_SERIAL_OPS else (2, 3)
             values, most, burst = 2**16, 64, 1
-        wanted = min(values / input_dim, max(searches / lanes / searches_a_row, 4), most)
+        # Logits left over from vectors of eight are rounded differently, so a row's place would affect its result.
+        fewest = 8 if classifier.class_count % 2 else 4
+        wanted = min(values / classifier.input_dim, max(searches / lanes / searches_a_row, fewest), most)
         return cls(rows or 2 ** int(np.log2(max(wanted, 2))), lanes, burst)
 
 

@@ -96,9 +96,9 @@ class BallDescent:
     FINEST_BOUNDARY_STRIDE: ClassVar = 0.002
     # A climb is given up once gaining this many logits a radius of stride would not catch its rival.
     OPTIMISM: ClassVar = 10.0
-    # Where the loss is steep for the radius, the slope overrules both: a climb goes on while a stride
-    # still changes the loss by SETTLED, or while this many strides downhill would catch its rival.
-    SETTLED: ClassVar = 0.7
+    # Where the loss is steep for the radius, the slope overrules both: a climb goes on while a stride changes
+    # the loss by SETTLED times the finest stride, or while STRIDES_AHEAD downhill would catch its rival.
+    SETTLED: ClassVar = 14.0
     STRIDES_AHEAD: ClassVar = 1.5
 
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
@@ -130,7 +130,7 @@ class BallDescent:
         finest = ops.where(is_boundary, self.FINEST_BOUNDARY_STRIDE, self.FINEST_STRIDE)
         is_flat = slope <= 1e-3 * _length(gradient) + 1e-12
         change = slope * stride * radius
-        is_settled = (stride < finest) & (change < self.SETTLED)
+        is_settled = (stride < finest) & (change < self.SETTLED * finest)
         gain = ops.maximum(self.OPTIMISM * row["scale"][:, None] * stride, self.STRIDES_AHEAD * change)
         hoped = margin(state["best_excess"]) + gain[:, 0]
         stop = first_that_holds(

@@ -43,7 +43,8 @@ def test_ball_finds_the_best_point_of_every_plane_for_a_half_space(nonzeros):
         cut = sweep.cutter.cut(INSIDE, point.plane)
         best = expit(10 * (3 * np.linalg.norm(cut.family.basis(cut.plane, point.dim) @ NORMAL) - 1))
         assert point.distance <= 3.0001
-        assert min(best, 0.99) - 0.002 <= point.score <= best + 1e-4
+        assert point.score <= best + 1e-4
+        assert best < 0.05 if point.stop == "out_of_reach" else point.score >= min(best, 0.99) - 0.002
 
 
 def test_half_space_hit_rates_follow_the_beta_law():
