@@ -79,24 +79,26 @@ def fit_curves(dims: Array, means: Array, *, loss: bool = False) -> Curves:
     min_scale = MIN_SCALE_IN_GRID_STEPS * np.diff(log_dims).min(initial=1.0)
     lower = np.array([0, 0, log_dims[0] - MIDPOINT_MARGIN, np.log(min_scale)])
     upper = np.array([1, 1, log_dims[-1] + MIDPOINT_MARGIN, np.log(MAX_SCALE)])
-    values = _first_guess(log_dims, np.exp(-means) if loss else means).clip(lower, upper)
-    damping = np.full(len(means), 0.1)
+    found = _first_guess(log_dims, np.exp(-means) if loss else means).clip(lower, upper)
+    active, damping = np.arange(len(means)), np.full(len(means), 0.1)
     for _ in range(ITERATIONS):
+        values, wanted = found[active], means[active]
         fitted, jacobian = _evaluate(values, log_dims, loss)
-        descent = ((means - fitted)[:, None] @ jacobian)[:, 0]
+        descent = ((wanted - fitted)[:, None] @ jacobian)[:, 0]
         free = ~(((values <= lower) & (descent < 0)) | ((values >= upper) & (descent > 0)))
         jacobian = jacobian * free[:, None]
         normal = jacobian.mT @ jacobian
         normal += np.eye(4) * (damping[:, None, None] * normal + 1e-12)
         trial = (values + np.linalg.solve(normal, (descent * free)[..., None])[..., 0]).clip(lower, upper)
-        before = ((means - fitted) ** 2).sum(axis=1)
-        after = ((means - _evaluate(trial, log_dims, loss)[0]) ** 2).sum(axis=1)
+        before = ((wanted - fitted) ** 2).sum(axis=1)
+        after = ((wanted - _evaluate(trial, log_dims, loss)[0]) ** 2).sum(axis=1)
         better = after < before
-        values[better] = trial[better]
-        damping = np.where(better, damping / 4, damping * 8).clip(1e-9, 1e9)
-        if (np.abs(after - before) <= 1e-6 * before + 1e-20).all():
+        found[active[better]] = trial[better]
+        unsettled = np.abs(after - before) > 1e-6 * before + 1e-20
+        active, damping = active[unsettled], np.where(better, damping / 4, damping * 8).clip(1e-9, 1e9)[unsettled]
+        if len(active) == 0:
             break
-    return Curves(values)
+    return Curves(found)
 
 
 def covariance(curve: Curves, dims: Array, observations: Array, *, loss: bool = False) -> Array:

@@ -99,6 +99,9 @@ class _Lane:
         if climb.theta is not None:
             self.state["theta"][row] = climb.theta
 
+    def tensors(self) -> tuple[Tensor, Tensor]:
+        return ops.convert_to_tensor(self.packed_inputs), ops.convert_to_tensor(self.packed_state)
+
     def outcome(self, row: int) -> Outcome:
         excess, log_score, is_top, out_of_range, theta = (self.state[f"best_{name}"][row] for name in RECORDED)
         steps, stop = int(self.state["steps"][row]), Stop(int(self.state["stop"][row]))
@@ -168,14 +171,19 @@ class Engine:
                 job, index, climb = self._ready.popleft()
                 lane.owners[row] = job, index
                 lane.load(row, climb)
-        started, finished = time.perf_counter(), threads.submit(self._burst, lane)
         if not self.compile_seconds:
-            finished.result()  # Keras must not be traced by two threads at once.
-            self.compile_seconds = time.perf_counter() - started
-        return finished
+            self._compile(lane, threads)
+        return threads.submit(self._burst, lane)
+
+    def _compile(self, lane: _Lane, threads: ThreadPoolExecutor) -> None:
+        """First alone, since two threads must not trace Keras at once. Then together, for each lane's own copy."""
+        started, packed = time.perf_counter(), lane.tensors()
+        self._step(*packed)
+        list(threads.map(lambda _: self._step(*packed), range(self.layout.lanes)))
+        self.compile_seconds = time.perf_counter() - started
 
     def _burst(self, lane: _Lane) -> None:
-        inputs, state = ops.convert_to_tensor(lane.packed_inputs), ops.convert_to_tensor(lane.packed_state)
+        inputs, state = lane.tensors()
         for _ in range(self.layout.burst):
             state = self._step(inputs, state)
         lane.packed_state[:] = state
