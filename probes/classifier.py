@@ -100,8 +100,8 @@ def _member(model: Any, examples: NDArray[np.float32], normalise: Function) -> t
     with reading(f"the output of the model for data of shape {shape}", "Check --dataset."):
         inputs = ops.convert_to_numpy(arrange(normalise(examples)))
         logits = logits_of(model, inputs, fold_batch_norm)
-        together, apart = (ops.convert_to_numpy(ops.softmax(logits(part))) for part in (inputs, inputs[:1]))
-    if not np.allclose(together[:1], apart, atol=0.02):
+        together, apart = (ops.convert_to_numpy(ops.softmax(logits(part))) for part in (inputs, inputs[::2]))
+    if not np.allclose(together[::2], apart, atol=0.02):
         raise InputError(
             "The model's output is random or depends on the rest of the batch, even in inference mode. "
             "Remove any training=True from its code."
