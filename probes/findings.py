@@ -38,6 +38,11 @@ class Findings:
     images: dict[str, NDArray[np.float16]] = field(default_factory=dict)
     seconds: float = 0.0
 
+    def add(self, other: "Findings") -> None:
+        self.points |= other.points
+        self.images |= other.images
+        self.seconds += other.seconds
+
     def save(self, path: Path) -> None:
         index = {
             "version": CHECKPOINT_VERSION,

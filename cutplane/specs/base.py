@@ -11,9 +11,12 @@ from cutplane.errors import InputError
 BOOKKEEPING = ("seed", "experiment", "run_name")
 
 
-def parameter(default: Any, kind: click.ParamType, help: str, *, unset: str = "auto") -> Any:
-    """A spec field. `unset` is how None is spelled in text, since MLproject needs a default for all."""
-    return dataclasses.field(default=default, metadata={"kind": kind, "help": help, "unset": unset})
+def parameter(default: Any, kind: click.ParamType, help: str, *, unset: str = "auto", late: bool = False) -> Any:
+    """A spec field. `unset` is how None is spelled in text, since MLproject needs a default for all.
+
+    `late` marks one that a released version of its entry point lacked. See `Spec.identity`.
+    """
+    return dataclasses.field(default=default, metadata={"kind": kind, "help": help, "unset": unset, "late": late})
 
 
 def flag(name: str) -> str:
@@ -68,3 +71,8 @@ class Spec:
 
     def as_text(self) -> dict[str, str]:
         return {field.name: as_text(field, getattr(self, field.name)) for field in dataclasses.fields(self)}
+
+    def identity(self) -> dict[str, str]:
+        """The text by which stored work is found again. A late parameter counts only once set, so old keys hold."""
+        unused = {f.name for f in dataclasses.fields(self) if f.metadata["late"] and getattr(self, f.name) == f.default}
+        return {name: text for name, text in self.as_text().items() if name not in unused}

@@ -1,7 +1,8 @@
 """Parameters of `probe`."""
 
+import re
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import click
 
@@ -10,6 +11,16 @@ from cutplane.specs.common import ClassifierSpec
 from cutplane.specs.kinds import POSITIVE, Boolean, Integer, Several
 
 MAX_PLANES = 100_000
+
+
+class Shard(click.ParamType):
+    name = "i/n"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        match = re.fullmatch(r"([1-9][0-9]{0,5})/([1-9][0-9]{0,5})", str(value))
+        if not match or int(match[1]) > int(match[2]):
+            self.fail(f"{value!r} is not I/N with I from 1 to N, such as 2/8.")
+        return match[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +70,24 @@ class ProbeSpec(ClassifierSpec):
     batch_size: int | None = parameter(
         None, Integer(1, 65_536), "Planes in one call of the model. By default, chosen for the device."
     )
+    shard: str | None = parameter(
+        None,
+        Shard(),
+        "Such as 2/8: search only the second of every eight targets, for --merge.",
+        unset="all",
+        late=True,
+    )
+    merge: tuple[str, ...] | None = parameter(
+        None,
+        Several(click.STRING),
+        "The run ids of all shards, to report as one probe. Keep the other parameters as they had them.",
+        unset="none",
+        late=True,
+    )
 
     def check(self) -> None:
+        if self.merge:
+            self.refuse_unused(("shard",), "with --merge")
         if self.protocol == "paper":
             self.refuse_unused(("radius", "precision", "max_planes"), "under --protocol paper")
         else:

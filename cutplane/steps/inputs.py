@@ -56,6 +56,11 @@ class Subject:
         return [self.classifier.digest, digest(images, pool.labels, self.log_probs.argmax(axis=1))]
 
     @property
+    def data_digest(self) -> str:
+        """Free of the model's outputs, which differ in the last bit between hosts."""
+        return digest(self.pool.rows, self.pool.pixels(slice(EXAMPLES)))
+
+    @property
     def warning(self) -> str | None:
         if (accuracy := self.accuracy) is None:
             return None

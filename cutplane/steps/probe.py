@@ -17,6 +17,7 @@ from cutplane.result import Result
 from cutplane.specs.probe import ProbeSpec
 from cutplane.steps.inputs import EXAMPLES, Subject, load_subject, log_subject
 from cutplane.steps.probe_report import report
+from cutplane.steps.probe_shards import merged_findings, report_shard, share_of
 from cutplane.tracking.lifecycle import open_run
 from cutplane.tracking.run import Run
 
@@ -65,10 +66,15 @@ def run(spec: ProbeSpec) -> Result:
     sweep = build_sweep(spec, classifier, subject.pool, len(targets))
     for target in targets:
         sweep.cutter.candidates(target)
+    if spec.merge:
+        sweep.findings = merged_findings(spec, subject)
     with open_run(spec, subject.digests) as tracked:
         log_subject(tracked, subject)
         try:
-            summaries = [TargetSummary(found, found.target.name(names)) for found in _search(tracked, sweep, targets)]
+            results = _search(tracked, sweep, share_of(spec, targets))
+            if spec.shard:
+                return report_shard(tracked, spec, subject, sweep.findings)
+            summaries = [TargetSummary(found, found.target.name(names)) for found in results]
             return report(tracked, spec, subject, sweep, summaries)
         except KeyboardInterrupt:
             if sweep.findings.points:

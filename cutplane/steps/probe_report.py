@@ -8,7 +8,7 @@ from cutplane.geometry.curve import PARAMETER_NAMES
 from cutplane.plots.probe import curve_figure, gallery_figure
 from cutplane.probes.protocols import Ball
 from cutplane.probes.summary import Document, TargetSummary, mean_document
-from cutplane.probes.sweep import Sweep
+from cutplane.probes.sweep import PICTURED_TARGETS, Sweep
 from cutplane.result import Result
 from cutplane.specs.probe import ProbeSpec
 from cutplane.steps.inputs import Subject
@@ -51,7 +51,7 @@ def _log_artifacts(tracked: Run, summaries: list[TargetSummary], shape: tuple[in
     for page, first in enumerate(range(0, len(summaries), PANELS_A_FIGURE), 1):
         figure = curve_figure(summaries[first : first + PANELS_A_FIGURE], title)
         tracked.log_figure("curves.png" if page == 1 else f"curves-{page}.png", figure)
-    tracked.log_figure("gallery.png", gallery_figure([s for s in summaries if s.result.images], shape))
+    tracked.log_figure("gallery.png", gallery_figure(summaries[:PICTURED_TARGETS], shape))
 
 
 def _warnings(spec: ProbeSpec, subject: Subject, sweep: Sweep, summaries: list[TargetSummary]) -> list[str]:

@@ -44,7 +44,7 @@ class Task:
     @cached_property
     def key(self) -> str:
         """Equal for tasks that compute the same, whichever study they are in and wherever their files lie."""
-        settings = self.spec(self.needs).as_text() | {"run_name": ""} | dict(self.contents)
+        settings = self.spec(self.needs).identity() | {"run_name": ""} | dict(self.contents)
         return digest_of([TASK_VERSION, self.entry_point, settings])
 
     def document(self) -> dict[str, Any]:

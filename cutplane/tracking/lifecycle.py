@@ -35,7 +35,7 @@ NOT_IN_KEY = ("experiment", "run_name", "model", "dataset", "study", "workers")
 
 
 def _key(spec: RunSpec, inputs: Sequence[str]) -> str:
-    settings = {name: text for name, text in spec.as_text().items() if name not in NOT_IN_KEY}
+    settings = {name: text for name, text in spec.identity().items() if name not in NOT_IN_KEY}
     return hashlib.sha256(json.dumps([spec.entry_point, settings, inputs], sort_keys=True).encode()).hexdigest()
 
 
