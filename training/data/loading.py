@@ -12,6 +12,7 @@ from cutplane.training.data.archives import read_cifar, read_idx
 from cutplane.training.data.arrays import assemble, from_mapping, read_numpy
 from cutplane.training.data.dataset import Dataset, EmptyDataError
 from cutplane.training.data.generated import GENERATED_NAME, generated_data
+from cutplane.training.data.image_files import WHOLE, Framing
 from cutplane.training.data.image_folder import read_image_folder
 from cutplane.training.data.named import NAMED, SAMPLE
 from cutplane.training.data.tables import UNSTATED, Columns, from_frame, read_table
@@ -22,11 +23,14 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 
 def load_dataset(
-    source: Any = None, image_shape: tuple[int, ...] | None = None, columns: Columns = UNSTATED
+    source: Any = None,
+    image_shape: tuple[int, ...] | None = None,
+    columns: Columns = UNSTATED,
+    framing: Framing = WHOLE,
 ) -> Dataset:
     """Load a name, a path, an array, an (x, y) pair, a mapping of arrays or a data frame.
 
-    `image_shape` is what image files are resized to. Arrays are never resized.
+    Image files are brought to `image_shape` by `framing`. Arrays are never resized.
     """
     if isinstance(source, pd.DataFrame):
         return from_frame(IN_MEMORY, source, columns)
@@ -38,11 +42,11 @@ def load_dataset(
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str) and source in NAMED:
-        return NAMED[source](image_shape)
+        return NAMED[source](image_shape, framing)
     if isinstance(source, str) and (name := GENERATED_NAME.fullmatch(source)):
         return generated_data(name)
     if isinstance(source, str | Path):
-        return _read_path(Path(source).expanduser().absolute(), image_shape, columns)
+        return _read_path(Path(source).expanduser().absolute(), image_shape, columns, framing)
     with reading("the data", "Give an array, an (x, y) pair, a mapping of arrays, a path or a name."):
         if isinstance(source, Mapping):
             return from_mapping(IN_MEMORY, source)
@@ -50,10 +54,10 @@ def load_dataset(
         return assemble(IN_MEMORY, (np.asarray(samples), labels))
 
 
-def _read_path(path: Path, image_shape: tuple[int, ...] | None, columns: Columns) -> Dataset:
+def _read_path(path: Path, image_shape: tuple[int, ...] | None, columns: Columns, framing: Framing) -> Dataset:
     if path.is_dir():
         with reading(path, "Check the folder's permissions."):
-            dataset = read_idx(path) or read_cifar(path) or read_image_folder(path, image_shape)
+            dataset = read_idx(path) or read_cifar(path) or read_image_folder(path, image_shape, framing)
         if dataset is None:
             raise InputError(f"{path} holds no IDX files, CIFAR batches or images.")
         return dataset

@@ -14,6 +14,7 @@ from cutplane.training.data.archives import REMEDY, read_cifar, read_idx
 from cutplane.training.data.arrays import assemble, read_numpy
 from cutplane.training.data.dataset import Dataset
 from cutplane.training.data.downloads import Published, data_folder, where_to_put
+from cutplane.training.data.image_files import Framing
 from cutplane.training.data.image_folder import read_image_folder
 
 BUNDLED_FOLDER = Path(str(resources.files("cutplane") / "bundled"))
@@ -74,8 +75,6 @@ SIZES = {
     "svhn": (73_257, 26_032),
 }
 
-Shape = tuple[int, ...] | None
-
 
 def _read_svhn(folder: Path) -> Dataset:
     """Its files put the image's index last, and label the digit 0 as 10."""
@@ -89,11 +88,11 @@ def _read_svhn(folder: Path) -> Dataset:
     return assemble(str(folder), parts[0], parts[1])
 
 
-def _sample(image_shape: Shape = None) -> Dataset:
+def _sample(*_: object) -> Dataset:
     return dataclasses.replace(read_numpy(BUNDLED_FOLDER / "fashion-sample.npz"), source=SAMPLE)
 
 
-def _published(name: str, read: Callable[[Path], Dataset | None], image_shape: Shape = None) -> Dataset:
+def _published(name: str, read: Callable[[Path], Dataset | None], *_: object) -> Dataset:
     folder = PUBLISHED[name].fetch()
     dataset = read(folder)
     if dataset is None or dataset.test is None or dataset.test.labels is None or dataset.train.labels is None:
@@ -103,10 +102,10 @@ def _published(name: str, read: Callable[[Path], Dataset | None], image_shape: S
     return dataclasses.replace(dataset, source=name)
 
 
-def _image_folder(name: str, image_shape: Shape = None) -> Dataset:
+def _image_folder(name: str, image_shape: tuple[int, ...] | None, framing: Framing) -> Dataset:
     places = [own / name / inner for inner in (*INNER_FOLDERS[name], "")] if (own := data_folder()) else []
     folder = next(filter(Path.is_dir, places), None)
-    dataset = read_image_folder(folder, image_shape or FOLDER_IMAGE_SHAPE) if folder else None
+    dataset = read_image_folder(folder, image_shape or FOLDER_IMAGE_SHAPE, framing) if folder else None
     if dataset is None:
         raise InputError(
             f"{name} is never downloaded. Get it from its publisher and put its images in {where_to_put(name)}. "
@@ -115,7 +114,7 @@ def _image_folder(name: str, image_shape: Shape = None) -> Dataset:
     return dataclasses.replace(dataset, source=name)
 
 
-# Each takes the shape that image files are resized to. Arrays keep theirs.
+# Each takes the shape and framing of image files. Arrays keep theirs.
 NAMED: dict[str, Callable[..., Dataset]] = {
     SAMPLE: _sample,
     "mnist": partial(_published, "mnist", read_idx),
