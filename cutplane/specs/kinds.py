@@ -62,7 +62,9 @@ class Several(click.ParamType):
         if isinstance(value, str):
             is_one_path = isinstance(self.item, Source) and os.path.exists(value)  # noqa: PTH110
             value = [value] if is_one_path else [part.strip() for part in value.split(",") if part.strip()]
-        items = tuple(value) if isinstance(value, Iterable) else (value,)
+        # One model can be iterable, as a torch.nn.Sequential is.
+        is_several = isinstance(value, Iterable) and not callable(value)
+        items = tuple(value) if is_several else (value,)
         if not items:
             self.fail("give at least one value.")
         return tuple(self.item.convert(item, param, ctx) for item in items)
