@@ -9,12 +9,12 @@ from cutplane.probes.pool import Pool
 from cutplane.probes.protocols import Ball, Paper, grid
 from cutplane.probes.smoothing import Smoothing
 from cutplane.probes.sweep import Sweep
-from cutplane.specs.probe import ProbeSpec
+from cutplane.specs.probe import SearchSpec
 
 SENSITIVITY_EXAMPLES = 4
 
 
-def _protocol(spec: ProbeSpec, family: PlaneFamily, pool: Pool) -> Ball | Paper:
+def _protocol(spec: SearchSpec, family: PlaneFamily, pool: Pool) -> Ball | Paper:
     dims = tuple(sorted(set(spec.dims or ())))
     if dims and dims[-1] > family.max_dim:
         raise InputError(f"--dims goes up to {dims[-1]}, but a plane here has at most {family.max_dim} dimensions.")
@@ -32,7 +32,7 @@ def _protocol(spec: ProbeSpec, family: PlaneFamily, pool: Pool) -> Ball | Paper:
     )
 
 
-def build_sweep(spec: ProbeSpec, classifier: Classifier, pool: Pool, target_count: int) -> Sweep:
+def build_sweep(spec: SearchSpec, classifier: Classifier, pool: Pool, target_count: int) -> Sweep:
     family = PlaneFamily.create(classifier.input_dim, spec.nonzeros)
     protocol = _protocol(spec, family, pool)
     smoothing = Smoothing.measure(classifier, pool.pixels(slice(SENSITIVITY_EXAMPLES)))

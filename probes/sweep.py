@@ -29,14 +29,15 @@ class Sweep:
     findings: Findings = field(default_factory=Findings)
     on_progress: Callable[[int, int], None] = lambda done, wanted: None
 
-    def run(self, targets: Sequence[Target]) -> list[TargetResult]:
+    def run(self, targets: Sequence[Target], planner: Callable[[Target], Plan] | None = None) -> list[TargetResult]:
+        """`planner` replaces the protocol's own plans. A later call reuses the compiled step and the findings."""
         self._pictured = set(targets[:PICTURED_TARGETS])
         self._results: dict[Target, TargetResult] = {}
         self._missing: dict[Target, int] = {}
         self._queued: list[tuple[Task, Callable[[], None]]] = []
         self._epoch = self._clock() - self.findings.seconds
         for target in targets:
-            plan = self.protocol.plan(target)
+            plan = (planner or self.protocol.plan)(target)
             self._request(plan, next(plan))
         self._submit_queued()
         self._report_progress()

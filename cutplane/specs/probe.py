@@ -24,10 +24,8 @@ class Shard(click.ParamType):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProbeSpec(ClassifierSpec):
-    """Measure the critical dimension d* of a classifier's class regions."""
-
-    entry_point: ClassVar[str] = "probe"
+class SearchSpec(ClassifierSpec):
+    """What every entry point that searches random planes takes."""
 
     targets: tuple[str, ...] = parameter(
         ("each",),
@@ -70,6 +68,24 @@ class ProbeSpec(ClassifierSpec):
     batch_size: int | None = parameter(
         None, Integer(1, 65_536), "Planes in one call of the model. By default, chosen for the device."
     )
+
+    def check(self) -> None:
+        if self.protocol == "paper":
+            self.refuse_unused(("radius", "precision", "max_planes"), "under --protocol paper")
+        else:
+            self.refuse_unused(("learning_rate",), "under --protocol ball")
+        if self.planes is not None:
+            self.refuse_unused(("precision", "max_planes"), "with a fixed number of --planes")
+        if self.calibrate:
+            self.refuse_unused(("temperature",), "with --calibrate")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeSpec(SearchSpec):
+    """Measure the critical dimension d* of a classifier's class regions."""
+
+    entry_point: ClassVar[str] = "probe"
+
     shard: str | None = parameter(
         None,
         Shard(),
@@ -86,13 +102,6 @@ class ProbeSpec(ClassifierSpec):
     )
 
     def check(self) -> None:
+        super().check()
         if self.merge:
             self.refuse_unused(("shard",), "with --merge")
-        if self.protocol == "paper":
-            self.refuse_unused(("radius", "precision", "max_planes"), "under --protocol paper")
-        else:
-            self.refuse_unused(("learning_rate",), "under --protocol ball")
-        if self.planes is not None:
-            self.refuse_unused(("precision", "max_planes"), "with a fixed number of --planes")
-        if self.calibrate:
-            self.refuse_unused(("temperature",), "with --calibrate")

@@ -6,7 +6,7 @@ MAX_BATCHES_SIDE_BY_SIDE = 8
 
 def process_environment(entry_point: str) -> dict[str, str]:
     """The probe is faster with a batch on each core, and each operation on one."""
-    if entry_point != "probe":
+    if entry_point not in ("probe", "compare"):
         return {}
     from joblib import cpu_count
 

@@ -2,6 +2,8 @@
 
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cutplane import console
@@ -10,11 +12,11 @@ from cutplane.geometry.targets import Target, parse_targets
 from cutplane.probes.assembly import build_sweep
 from cutplane.probes.calibration import fit_temperature
 from cutplane.probes.classifier import require_gradient
-from cutplane.probes.findings import Findings, TargetResult
+from cutplane.probes.findings import Findings
 from cutplane.probes.summary import TargetSummary
 from cutplane.probes.sweep import Sweep
 from cutplane.result import Result
-from cutplane.specs.probe import ProbeSpec
+from cutplane.specs.probe import ProbeSpec, SearchSpec
 from cutplane.steps.inputs import EXAMPLES, Subject, load_subject, log_subject
 from cutplane.steps.probe_report import report
 from cutplane.steps.probe_shards import merged_findings, report_shard, share_of
@@ -26,7 +28,7 @@ CHECKPOINT_SECONDS = 10.0
 CHECKPOINT_SHARE = 0.02
 
 
-def _temperature(spec: ProbeSpec, subject: Subject) -> float:
+def _temperature(spec: SearchSpec, subject: Subject) -> float:
     if not spec.calibrate:
         return spec.temperature
     if subject.accuracy is None:
@@ -36,10 +38,25 @@ def _temperature(spec: ProbeSpec, subject: Subject) -> float:
     return temperature
 
 
-def _search(tracked: Run, sweep: Sweep, targets: list[Target]) -> list[TargetResult]:
+def prepare(spec: SearchSpec, subject: Subject) -> tuple[Sweep, list[Target]]:
+    """Everything that can refuse the input, before a run is opened."""
+    targets = parse_targets(spec.targets, subject.dataset.class_names)
+    require_gradient(subject.classifier, subject.pool.pixels(slice(EXAMPLES)))
+    classifier = subject.classifier.at_temperature(_temperature(spec, subject))
+    sweep = build_sweep(spec, classifier, subject.pool, len(targets))
+    for target in targets:
+        sweep.cutter.candidates(target)
+    return sweep, targets
+
+
+@contextmanager
+def watched(
+    tracked: Run, load: Callable[[Path], object], save: Callable[[Path], object]
+) -> Iterator[Callable[[int, int], None]]:
+    """Loads the run's checkpoint, and gives an `on_progress` that draws the bar and saves new ones."""
     with tempfile.TemporaryDirectory() as folder:
         if checkpoint := tracked.download_checkpoint(Path(folder)):
-            sweep.findings = Findings.load(checkpoint)
+            load(checkpoint)
     due = time.monotonic() + CHECKPOINT_SECONDS
 
     def on_progress(done: int, wanted: int) -> None:
@@ -49,35 +66,30 @@ def _search(tracked: Run, sweep: Sweep, targets: list[Target]) -> list[TargetRes
         if is_first:
             bar.refresh()
         if done and (started := time.monotonic()) > due:
-            tracked.save_checkpoint(".npz", sweep.findings.save)
+            tracked.save_checkpoint(".npz", save)
             due = time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
 
-    sweep.on_progress = on_progress
     with console.progress_bar("Probing", 0, "plane") as bar:
-        return sweep.run(targets)
+        try:
+            yield on_progress
+        except KeyboardInterrupt:
+            if bar.n:
+                tracked.save_checkpoint(".npz", save)
+                console.note("The finished planes are saved. Run the same command again to continue.")
+            raise
 
 
 def run(spec: ProbeSpec) -> Result:
     subject = load_subject(spec)
-    names = subject.dataset.class_names
-    targets = parse_targets(spec.targets, names)
-    require_gradient(subject.classifier, subject.pool.pixels(slice(EXAMPLES)))
-    classifier = subject.classifier.at_temperature(_temperature(spec, subject))
-    sweep = build_sweep(spec, classifier, subject.pool, len(targets))
-    for target in targets:
-        sweep.cutter.candidates(target)
+    sweep, targets = prepare(spec, subject)
     if spec.merge:
         sweep.findings = merged_findings(spec, subject)
     with open_run(spec, subject.digests) as tracked:
         log_subject(tracked, subject)
-        try:
-            results = _search(tracked, sweep, share_of(spec, targets))
-            if spec.shard:
-                return report_shard(tracked, spec, subject, sweep.findings)
-            summaries = [TargetSummary(found, found.target.name(names)) for found in results]
-            return report(tracked, spec, subject, sweep, summaries)
-        except KeyboardInterrupt:
-            if sweep.findings.points:
-                tracked.save_checkpoint(".npz", sweep.findings.save)
-                console.note("The finished planes are saved. Run the same command again to continue.")
-            raise
+        findings = sweep.findings
+        with watched(tracked, lambda path: findings.add(Findings.load(path)), findings.save) as sweep.on_progress:
+            results = sweep.run(share_of(spec, targets))
+        if spec.shard:
+            return report_shard(tracked, spec, subject, findings)
+        summaries = [TargetSummary(found, found.target.name(subject.dataset.class_names)) for found in results]
+        return report(tracked, spec, subject, sweep, summaries)
