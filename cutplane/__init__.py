@@ -1,6 +1,6 @@
 """Measure the geometry of a classifier."""
 
-from cutplane.api import correlate, intrinsic, probe, robustness, section, study, theory, train
+from cutplane.api import compare, correlate, intrinsic, probe, robustness, section, study, theory, train
 from cutplane.errors import CutplaneError, InputError
 from cutplane.result import Result
 
@@ -8,6 +8,7 @@ __all__ = [
     "CutplaneError",
     "InputError",
     "Result",
+    "compare",
     "correlate",
     "intrinsic",
     "probe",

@@ -6,12 +6,19 @@ from collections.abc import Callable
 from typing import ParamSpec
 
 from cutplane import specs
+from cutplane.errors import host_errors
 from cutplane.result import Result
 
 P = ParamSpec("P")
 
 
+@host_errors()
 def execute(spec: specs.RunSpec) -> Result:
+    from cutplane.tracking.store import require_store
+
+    # A study can be listed or planned without a store.
+    if not isinstance(spec, specs.StudySpec):
+        require_store()
     # Imported by name so that only the chosen step pays for its libraries.
     package = "studies" if isinstance(spec, specs.StudySpec) else "steps"
     step = importlib.import_module(f"cutplane.{package}.{spec.entry_point}")
@@ -30,6 +37,7 @@ def _function(spec_type: Callable[P, specs.RunSpec]) -> Callable[P, Result]:
 
 
 probe = _function(specs.ProbeSpec)
+compare = _function(specs.CompareSpec)
 section = _function(specs.SectionSpec)
 intrinsic = _function(specs.IntrinsicSpec)
 theory = _function(specs.TheorySpec)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 TAIL = 0.025
 
@@ -26,21 +26,25 @@ class Mean:
     @classmethod
     def of_one(cls, value: float, low: float, high: float) -> "Mean":
         """From a single measurement and its own 95% interval."""
-        return cls(float(np.log(value)), float(np.log(high / low) / (2 * stats.norm.isf(TAIL))) ** 2, np.inf)
+        return cls(float(np.log(value)), float(np.log(high / low) / (2 * ndtri(1 - TAIL))) ** 2, np.inf)
+
+
+def combined(means: Sequence[Mean], weights: ArrayLike) -> Mean:
+    """A weighted sum of independent means, with Welch and Satterthwaite's degrees of freedom."""
+    values, variances, freedoms = np.array([(mean.value, mean.variance, mean.freedom) for mean in means]).T
+    parts = np.square(weights) * variances
+    shares = parts / (parts.sum() or 1)
+    return Mean(float(np.dot(weights, values)), float(parts.sum()), 1 / max((shares**2 / freedoms).sum(), 1e-9))
 
 
 def contrast(means: Sequence[Mean], weights: ArrayLike) -> tuple[float, float, float]:
-    """The product of the means to the powers `weights`, and its 95% interval by Welch and Satterthwaite.
+    """The product of the means to the powers `weights`, and its 95% interval.
 
     Where no repeat differs from another, nothing is known of the noise, and the interval is NaN.
     """
-    values, variances, freedoms = np.array([(mean.value, mean.variance, mean.freedom) for mean in means]).T
-    centre, shares = float(np.dot(weights, values)), np.square(weights) * variances
-    if not shares.sum() > 1e-24:
-        return float(np.exp(centre)), np.nan, np.nan
-    freedom = shares.sum() ** 2 / max((shares**2 / freedoms).sum(), 1e-9 * shares.sum() ** 2)
-    reach = stats.t.isf(TAIL, freedom) * np.sqrt(shares.sum())
-    return float(np.exp(centre)), float(np.exp(centre - reach)), float(np.exp(centre + reach))
+    total = combined(means, weights)
+    reach = stdtrit(total.freedom, 1 - TAIL) * np.sqrt(total.variance) if total.variance > 1e-24 else np.nan
+    return float(np.exp(total.value)), float(np.exp(total.value - reach)), float(np.exp(total.value + reach))
 
 
 def doubling_weights(levels: ArrayLike) -> np.ndarray:

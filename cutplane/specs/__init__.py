@@ -1,6 +1,7 @@
 """The parameters of every entry point. Importing this loads neither NumPy, Keras nor MLflow."""
 
 from cutplane.specs.common import RunSpec
+from cutplane.specs.compare import CompareSpec
 from cutplane.specs.correlate import CorrelateSpec
 from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.specs.probe import ProbeSpec
@@ -13,6 +14,7 @@ from cutplane.specs.train import TrainSpec
 SPECS: tuple[type[RunSpec], ...] = (
     TrainSpec,
     ProbeSpec,
+    CompareSpec,
     SectionSpec,
     IntrinsicSpec,
     RobustnessSpec,
