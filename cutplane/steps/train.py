@@ -12,7 +12,7 @@ from cutplane import console
 from cutplane.plots.training import learning_curves
 from cutplane.result import Result
 from cutplane.specs.train import TrainSpec
-from cutplane.tracking.curves import log_epoch, log_missing_epochs
+from cutplane.tracking.curves import Curves
 from cutplane.tracking.datasets import log_dataset
 from cutplane.tracking.lifecycle import open_run
 from cutplane.tracking.models import ModelCard, log_model, logged_models
@@ -41,6 +41,7 @@ class Training:
     trainer: Trainer
     test: Examples
     run: Run
+    curves: Curves
     models: dict[int, str]
 
     def resume(self) -> None:
@@ -48,7 +49,7 @@ class Training:
             if checkpoint := self.run.download_checkpoint(Path(folder)):
                 self.trainer.restore(checkpoint)
                 console.note(f"Continuing after epoch {self.trainer.epoch}.")
-        log_missing_epochs(self.run, self.trainer.history)
+        self.curves.extend(self.trainer.history)
 
     def train(self) -> None:
         trainer, epochs = self.trainer, choose_recipe(self.spec).epochs
@@ -64,7 +65,7 @@ class Training:
                 record["seconds"] = time.perf_counter() - started
                 # The checkpoint goes first: whatever else a kill cuts off can be logged from it.
                 self.run.save_checkpoint(".npz", trainer.save)
-                log_epoch(self.run, trainer.epoch, record)
+                self.curves.extend(trainer.history)
                 bar.set_postfix_str(f"epoch {trainer.epoch}, test {record['test_accuracy']:.1%}", refresh=False)
 
     def publish(self, name: str) -> dict[str, float]:
@@ -129,7 +130,8 @@ def run(spec: TrainSpec) -> Result:
     with open_run(spec, list(digests.values())) as tracked:
         for context, split in splits.items():
             log_dataset(tracked, dataset.source, digests[context], context, split.samples.shape)
-        training = Training(spec, dataset, digests["training"], trainer, test, tracked, logged_models(tracked))
+        curves, models = Curves(tracked), logged_models(tracked)
+        training = Training(spec, dataset, digests["training"], trainer, test, tracked, curves, models)
         training.resume()
         try:
             training.train()

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
@@ -18,9 +19,12 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 from cutplane.errors import InputError, reading
-from cutplane.tracking.lifecycle import ENTRY_POINT_TAG
+from cutplane.tracking.artifacts import Artifacts
+from cutplane.tracking.credentials import redact
+from cutplane.tracking.lifecycle import ATTEMPT_TAG, ENTRY_POINT_TAG
+from cutplane.tracking.outages import patiently
 from cutplane.tracking.run import Run
-from cutplane.tracking.store import connect, redact
+from cutplane.tracking.store import connect
 
 MODEL_FORMAT_VERSION = 1
 RUN_ID = re.compile(r"([0-9a-f]{32})(?:@([0-9]+))?")
@@ -71,21 +75,36 @@ def log_model(run: Run, model: Any, name: str, card: ModelCard) -> str:
     """Log a Keras model that takes pixels in [0, 1], as the output of `run` at the card's epoch. Gives its URI."""
     import mlflow.keras
 
-    experiment = run.client.get_run(run.id).info.experiment_id
-    logged = run.client.create_logged_model(experiment, name, source_run_id=run.id, params={"epoch": str(card.epoch)})
+    client, attempt = run.client, uuid.uuid4().hex
+    about = {"source_run_id": run.id, "params": {"epoch": str(card.epoch)}, "tags": {ATTEMPT_TAG: attempt}}
+    logged = patiently(
+        lambda: client.create_logged_model(run.experiment, name, **about),
+        lambda: next(iter(client.search_logged_models([run.experiment], f"tags.`{ATTEMPT_TAG}` = '{attempt}'")), None),
+    )
     with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "model")
         mlflow.keras.save_model(
             model,
-            f"{scratch}/model",
+            str(folder),
             mlflow_model=Model(run_id=run.id, model_id=logged.model_id),
             signature=_signature(model),
             conda_env=_environment(),
             metadata={"cutplane_format": MODEL_FORMAT_VERSION, **asdict(card), "class_names": list(card.class_names)},
         )
-        run.client.log_model_artifacts(logged.model_id, f"{scratch}/model")
-    run.client.finalize_logged_model(logged.model_id, "READY")
-    run.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, card.epoch)])
+        artifacts = Artifacts(client, logged.artifact_location)
+        for file in filter(Path.is_file, folder.rglob("*")):
+            artifacts.upload(file, file.relative_to(folder).as_posix())
+    client.finalize_logged_model(logged.model_id, "READY")
+    _add_outputs(run, {card.epoch: logged.model_id})
     return _uri(logged.model_id)
+
+
+def _add_outputs(run: Run, model_ids: Mapping[int, str]) -> None:
+    outputs = [LoggedModelOutput(model_id, epoch) for epoch, model_id in model_ids.items()]
+    patiently(
+        lambda: run.client.log_outputs(run.id, outputs),
+        lambda: model_ids.items() <= _model_ids(run.client.get_run(run.id)).items(),
+    )
 
 
 def _uri(model_id: str) -> str:
@@ -99,10 +118,12 @@ def _model_ids(run: entities.Run) -> dict[int, str]:
 
 def logged_models(run: Run) -> dict[int, str]:
     """The URIs of the run's models by epoch. Those of a run whose work it takes up become its own."""
-    own = _model_ids(run.client.get_run(run.id))
-    earlier = _model_ids(run.client.get_run(run.checkpoint_run_id)) if run.checkpoint_run_id else {}
-    if adopted := [LoggedModelOutput(earlier[epoch], epoch) for epoch in earlier.keys() - own.keys()]:
-        run.client.log_outputs(run.id, adopted)
+    if run.earlier is None:
+        return {}
+    # A search does not return outputs from every store.
+    own, earlier = (_model_ids(run.client.get_run(run_id)) for run_id in (run.id, run.earlier.info.run_id))
+    if adopted := {epoch: earlier[epoch] for epoch in earlier.keys() - own.keys()}:
+        _add_outputs(run, adopted)
     return {epoch: _uri(model_id) for epoch, model_id in (earlier | own).items()}
 
 
@@ -154,7 +175,7 @@ def fetch_model(source: str, folder: Path) -> StoredModel:
             if not path.exists():
                 client = connect()
                 uri = _model_of_run(client, match[1], match[2]) if (match := RUN_ID.fullmatch(source)) else source
-                path = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))
+                path = Path(patiently(lambda: mlflow.artifacts.download_artifacts(uri, dst_path=str(folder))))
             return _describe_folder(path) if (path / "MLmodel").exists() else StoredModel(path)
     except InputError as error:
         raise InputError(redact(str(error))) from None

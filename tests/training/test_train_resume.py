@@ -13,8 +13,9 @@ import cutplane
 from cutplane.errors import InputError
 from cutplane.steps import train as step
 from cutplane.steps.inputs import load_models
-from cutplane.tracking.lifecycle import PROCESS_TAG
-from cutplane.tracking.run import Run
+from cutplane.tracking.artifacts import Artifacts
+from cutplane.tracking.curves import Curves
+from cutplane.tracking.owners import PROCESS_TAG
 from cutplane.training.data.named import BUNDLED_FOLDER
 
 EPOCHS = 8
@@ -28,6 +29,11 @@ def weights(source):
 
 def stop(*arguments):
     raise KeyboardInterrupt
+
+
+def stop_after_an_epoch(curves, history):
+    if history:
+        stop()
 
 
 def curve(store, run_id):
@@ -71,16 +77,17 @@ def test_a_killed_training_resumes_elsewhere_to_the_uninterrupted_weights(store,
 
 def test_an_interruption_at_any_stage_of_saving_loses_and_repeats_nothing(store, monkeypatch):
     settings = {"width": 0.25, "train_size": 40, "batch_size": 20, "epochs": 5}
-    upload = Run.log_file
+    upload = Artifacts.upload
 
-    def cut_upload(run, name, write):
-        upload(run, name, lambda path: path.write_bytes(b"half a checkpoint"))
+    def cut_upload(artifacts, file, name):
+        file.write_bytes(b"half a checkpoint")
+        upload(artifacts, file, name)
         raise KeyboardInterrupt
 
     # Each attempt gets one stage further: saved but not plotted, half saved, trained but not published.
     for owner, name, replacement in (
-        (step, "log_epoch", stop),
-        (Run, "log_file", cut_upload),
+        (Curves, "extend", stop_after_an_epoch),
+        (Artifacts, "upload", cut_upload),
         (step, "log_model", stop),
     ):
         with monkeypatch.context() as patch:
@@ -96,7 +103,7 @@ def test_an_interruption_at_any_stage_of_saving_loses_and_repeats_nothing(store,
 def test_the_new_run_that_mlflow_run_makes_takes_over_the_work(store, monkeypatch):
     settings = {"width": 0.25, "train_size": 40, "batch_size": 20, "epochs": 2, "snapshots": 0}
     with monkeypatch.context() as patch:
-        patch.setattr(step, "log_epoch", stop)
+        patch.setattr(Curves, "extend", stop_after_an_epoch)
         with pytest.raises(KeyboardInterrupt):
             cutplane.train(**settings)
     (earlier,) = store.search_runs([store.experiment_id])

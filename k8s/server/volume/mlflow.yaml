@@ -76,6 +76,10 @@ spec:
                 secretKeyRef: {name: cutplane-server, key: session-key}
             # MLflow's job runners serve features that cutplane does not use, and take 2 GB.
             - {name: MLFLOW_SERVER_ENABLE_JOB_EXECUTION, value: "false"}
+            - {name: MLFLOW_ENABLE_AI_GATEWAY, value: "false"}
+            # The UI's assistant would run commands in this pod for anyone on a port-forward. This stops it, since
+            # there is no Docker for its sandbox.
+            - {name: MLFLOW_ENABLE_ASSISTANT_SANDBOX, value: "true"}
             - {name: MLFLOW_DISABLE_TELEMETRY, value: "true"}
             - {name: MLFLOW_MODEL_CATALOG_URI, value: ""}
             - {name: HOME, value: /tmp}
