@@ -12,6 +12,7 @@ dependencies:
   - jinja2>=3.1
   - joblib>=1.4
   - keras>=3.16,<4
+  - kubernetes>=37
   - matplotlib>=3.9
   - mlflow>=3.19,<4
   - numpy>=2.1
@@ -23,6 +24,7 @@ dependencies:
   - pyarrow>=17
   - pydantic>=2.7
   - pyyaml>=6
+  - scikit-image>=0.24
   - scipy>=1.15
   - sqlalchemy>=2
   - tabulate>=0.9

@@ -63,7 +63,7 @@ def serial_probe(sweep: Sweep, targets: list[Target]) -> tuple[list[NDArray[np.f
             cut = sweep.cutter.cut(target, plane, dim)
             basis, wanted = cut.family.basis(cut.plane, dim), one_hot[list(target.classes)]
             started = time.perf_counter()
-            losses = descend(gradient_at, cut.start, basis, wanted, protocol.steps, protocol.learning_rate)
+            losses = descend(gradient_at, cut.start, basis, wanted, protocol.steps, ProbeSpec.learning_rate)
             seconds += time.perf_counter() - started
             evaluations += len(losses)
             scores[-1][plane, column] = np.exp(-min(losses))

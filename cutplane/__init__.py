@@ -3,9 +3,11 @@
 from cutplane.api import compare, correlate, intrinsic, probe, robustness, section, study, theory, train
 from cutplane.errors import CutplaneError, InputError
 from cutplane.result import Result
+from cutplane.specs.differentiable import Differentiable
 
 __all__ = [
     "CutplaneError",
+    "Differentiable",
     "InputError",
     "Result",
     "compare",

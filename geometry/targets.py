@@ -4,9 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from cutplane.errors import InputError
 
 NAMES_SHOWN = 20
+MANY_CLASSES = 100
+DEFAULT_CLASS_SAMPLE = 10
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,19 @@ def find_class(text: str, class_names: Sequence[str]) -> int:
     raise InputError(f"There is no class {text!r}. Give an index from 0 to {len(class_names) - 1}, or one of: {shown}.")
 
 
-def parse_targets(texts: Sequence[str], class_names: Sequence[str]) -> list[Target]:
+def sample_classes(count: int, wanted: int | None, seed: int) -> list[int]:
+    """A larger sample holds the smaller ones of its seed."""
+    size = wanted or (count if count <= MANY_CLASSES else DEFAULT_CLASS_SAMPLE)
+    return sorted(np.random.default_rng(seed).permutation(count)[:size].tolist())
+
+
+def parse_targets(texts: Sequence[str], class_names: Sequence[str], each: Sequence[int] | None = None) -> list[Target]:
+    """`each` lists the classes which that word stands for, if not all."""
     count = len(class_names)
     groups: list[tuple[int, ...]] = []
     for text in texts:
         if text == "each":
-            groups += [(index,) for index in range(count)]
+            groups += [(index,) for index in each or range(count)]
         elif text == "all":
             groups.append(tuple(range(count)))
         else:

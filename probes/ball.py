@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cutplane.probes.climbs import Climb, Outcome, Stop
 from cutplane.probes.cuts import Cut
-from cutplane.probes.engine import Climb, Outcome
-from cutplane.probes.solvers import Stop, margin
+from cutplane.probes.solvers import margin
 
 DEFAULT_STEPS = 96
 ENOUGH = math.log(0.99)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cutplane.errors import InputError
 from cutplane.geometry.planes import Plane, PlaneFamily
 from cutplane.geometry.targets import Target
-from cutplane.probes.engine import Climb
+from cutplane.probes.climbs import Climb
 from cutplane.probes.pool import Pool
 
 

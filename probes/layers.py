@@ -1,19 +1,17 @@
-"""The output of every layer of a Keras model, be it a graph, nested or subclassed."""
+"""The output of every layer of a model."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError, reading
 from cutplane.geometry.parallel import slices
-from cutplane.probes.heads import RESHAPING, Function, model_outputs
-from cutplane.training.backend import Tensor, keras, ops
+from cutplane.probes.models.base import Layer, Model
 from cutplane.training.data.staging import room_for
+from cutplane.training.runtime import Function, Tensor
 
 # Layers are gathered a few at a time, each group in a pass of its own over the data.
 GROUP_VALUES = 2**28
@@ -31,47 +29,19 @@ class Stage:
     width: int
 
 
-def _leaves(model: Any) -> list[Any]:
-    nested = (_leaves(layer) if isinstance(layer, keras.Model) else [layer] for layer in model.layers)
-    return list({id(layer): layer for layers in nested for layer in layers}.values())
-
-
-@contextmanager
-def _overheard(model: Any, listen: Callable[[Any, Tensor], None]) -> Iterator[None]:
-    """A subclassed model has no graph to take outputs from, so each layer reports its own during a call."""
-
-    def reporting(layer: Any, call: Callable[..., Any]) -> Callable[..., Any]:
-        def report(*arguments: Any, **options: Any) -> Any:
-            output = call(*arguments, **options)
-            listen(layer, keras.tree.flatten(output)[0])
-            return output
-
-        return report
-
-    # Layers that only rearrange values keep every distance.
-    layers = [layer for layer in _leaves(model) if not isinstance(layer, RESHAPING)]
-    for layer in layers:
-        layer.call = reporting(layer, layer.call)
-    try:
-        yield
-    finally:
-        for layer in layers:
-            del layer.call
-
-
 @dataclass(frozen=True, eq=False)
 class Representations:
     """`prepare` turns pixels into the model's input. `pixels` gives any slice of the `count` samples."""
 
-    model: Any
+    model: Model
     prepare: Function
     pixels: Callable[[slice], NDArray[np.float32]]
     count: int
 
-    def _run(self, rows: slice, listen: Callable[[int, Any, Tensor], None]) -> None:
+    def _run(self, rows: slice, listen: Callable[[int, Layer, Tensor], None]) -> None:
         pixels, depth = self.pixels(rows), 0
 
-        def count_calls(layer: Any, output: Tensor) -> None:
+        def count_calls(layer: Layer, output: Tensor) -> None:
             nonlocal depth
             # Some layers, such as position embeddings, give one value for the whole batch.
             if tuple(output.shape[:1]) == (len(pixels),):
@@ -79,19 +49,20 @@ class Representations:
                 listen(depth, layer, output)
 
         with reading(f"the output of the model for data of shape {pixels.shape[1:]}", "Check --dataset."):
-            inputs = ops.convert_to_tensor(self.prepare(pixels))
-            with _overheard(self.model, count_calls):
-                model_outputs(self.model, inputs)
+            self.model.run_layers(self.prepare(self.model.runtime.ops.convert_to_tensor(pixels)), count_calls)
 
     def stages(self, names: Sequence[str] | None = None) -> list[Stage]:
         """In the order they run. A name that recurs gets `#2`, `#3` and so on."""
         found: list[Stage] = []
         seen: Counter[str] = Counter()
+        blocks: set[str] = set()
 
-        def note(depth: int, layer: Any, output: Tensor) -> None:
+        def note(depth: int, layer: Layer, output: Tensor) -> None:
             seen[layer.name] += 1
             name = layer.name if seen[layer.name] == 1 else f"{layer.name}#{seen[layer.name]}"
-            found.append(Stage(depth, name, type(layer).__name__, int(np.prod(output.shape[1:]))))
+            found.append(Stage(depth, name, layer.kind, int(np.prod(output.shape[1:]))))
+            if layer.is_block:
+                blocks.add(name)
 
         # A model that is not yet built calls its layers twice on its first run.
         self._run(slice(0, EXAMPLES), lambda *_: None)
@@ -101,7 +72,7 @@ class Representations:
             raise InputError("The model has no layers that change its input, so there is nothing to measure.")
         if unknown := [name for name in names or () if name not in known]:
             raise InputError(f"The model has no layer {unknown[0]!r}. Its layers are {', '.join(known)}.")
-        return [stage for stage in found if names is None or stage.name in names]
+        return [stage for stage in found if (stage.name in names if names else stage.name not in blocks)]
 
     def outputs(self, stages: list[Stage]) -> Iterator[tuple[Stage, NDArray[np.float32]]]:
         """Each stage with its outputs, one row a sample."""
@@ -117,15 +88,15 @@ class Representations:
                 yield stage, gathered.pop(stage.depth)
 
     def _gather(self, group: list[Stage], batch: int) -> dict[int, NDArray[np.float32]]:
-        remedy = "Lower --layer-samples, or choose smaller --layers."
+        ops, remedy = self.model.runtime.ops, "Lower --layer-samples, or choose smaller --layers."
         gathered = {stage.depth: room_for((self.count, stage.width), np.dtype(np.float32), remedy) for stage in group}
         for rows in slices(self.count, batch):
             # A last batch of one could not be told from a value for the whole batch.
             rows = slice(min(rows.start, max(self.count - EXAMPLES, 0)), rows.stop)
 
-            def keep(depth: int, layer: Any, output: Tensor, rows: slice = rows) -> None:
+            def keep(depth: int, layer: Layer, output: Tensor, rows: slice = rows) -> None:
                 if depth in gathered:
-                    gathered[depth][rows] = np.asarray(ops.cast(output, "float32")).reshape(rows.stop - rows.start, -1)
+                    gathered[depth][rows] = ops.convert_to_numpy(ops.cast(output, "float32")).reshape(len(output), -1)
 
             self._run(rows, keep)
         return gathered

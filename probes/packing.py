@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cutplane.training.backend import Tensor, ops
+from cutplane.training.runtime import Tensor
 
 
 class Packing:
@@ -23,12 +23,12 @@ class Packing:
     def views(self, matrix: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
         return {name: matrix[:, self._columns[name]].reshape(-1, *shape) for name, shape in self._shapes.items()}
 
-    def unpack(self, matrix: Tensor) -> dict[str, Tensor]:
+    def unpack(self, matrix: Tensor, ops: Any) -> dict[str, Tensor]:
         parts = {
             name: ops.reshape(matrix[:, self._columns[name]], (-1, *shape)) for name, shape in self._shapes.items()
         }
         return parts | {name: ops.cast(parts[name], "int32") for name in self._whole}
 
-    def pack(self, parts: Mapping[str, Tensor]) -> Tensor:
+    def pack(self, parts: Mapping[str, Tensor], ops: Any) -> Tensor:
         columns = [ops.reshape(parts[name], (-1, math.prod(shape))) for name, shape in self._shapes.items()]
         return ops.concatenate([ops.cast(column, "float32") for column in columns], axis=1)

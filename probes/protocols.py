@@ -11,9 +11,8 @@ import numpy as np
 from cutplane.geometry.critical import Measurement
 from cutplane.geometry.targets import Target
 from cutplane.probes import ball
+from cutplane.probes.climbs import Search
 from cutplane.probes.cuts import Cut, Cutter
-from cutplane.probes.engine import Search
-from cutplane.probes.solvers import Adam, BallDescent
 
 
 class Task(NamedTuple):
@@ -39,14 +38,9 @@ class Paper:
     dims: tuple[int, ...]
     planes: int = 10
     steps: int = 300
-    learning_rate: float = Adam.learning_rate
 
     GRID: ClassVar = (1, 3, 5, 10, 15, 30, 50, 75, 100, 200, 300, 500, 1000)
     nested: ClassVar = False
-
-    @property
-    def solver(self) -> Adam:
-        return Adam(self.learning_rate)
 
     @property
     def expected_tasks(self) -> float:
@@ -83,7 +77,6 @@ class Ball:
     # Of log d* between planes. It only sizes the batch.
     USUAL_SPREAD: ClassVar = 0.7
     nested: ClassVar = True
-    solver: ClassVar = BallDescent()
 
     @property
     def expected_tasks(self) -> float:
@@ -96,8 +89,8 @@ class Ball:
         return ball.BallSearch(cut, self.radius, self.steps).run(dims)
 
     def plan(self, target: Target) -> Plan:
-        pilot = int(np.clip(self.planes or self._fewest, *self.PILOT_PLANES))
-        dims, count = self.dims, min(pilot, self.planes or self.max_planes)
+        fewest, most = self.PILOT_PLANES
+        dims, count = self.dims, min(self.planes or min(max(self._fewest, fewest), self.max_planes), most)
         measured = yield [Task(target, plane, dims) for plane in range(count)]
         while self.refines_dims and (finer := self._finer(dims, measured.scores)) != dims:
             dims = finer

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.probes.classifier import Classifier
-from cutplane.training.backend import Tensor, ops, relu_as, sigmoid_gated
+from cutplane.training.runtime import Tensor
 
 NUDGE = 0.1
 # Keeps sharpness finite in 16 bits.
@@ -19,13 +19,13 @@ MAX_SHARPNESS = 1e4
 
 
 def _relu_inputs(classifier: Classifier, pixels: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-    seen = []
+    ops, seen = classifier.runtime.ops, []
 
-    def record(values: Tensor, output: Tensor) -> Tensor:
-        seen.append(ops.convert_to_numpy(ops.cast(values, "float32")))
-        return output
+    def record(values: Tensor) -> None:
+        # A copy, since a ReLU may work in place.
+        seen.append(np.array(ops.convert_to_numpy(ops.cast(values, "float32"))))
 
-    with relu_as(record):
+    with classifier.runtime.blurred_relus(record):
         classifier.log_probs(ops.convert_to_tensor(pixels))
     return seen
 
@@ -46,30 +46,18 @@ class Smoothing:
 
     def blurred(self, classifier: Classifier, lengths: Tensor) -> Classifier:
         """The same classifier, with the gradient of each row blurred over its length in pixel space."""
+        runtime = classifier.runtime
 
         def logits(flat: Tensor) -> Tensor:
             sensitivities = iter(self.sensitivities)
 
-            def blur(values: Tensor, output: Tensor) -> Tensor:
+            def sharpness(values: Tensor) -> Tensor | None:
                 sensitivity = next(sensitivities, 0.0)
                 if not sensitivity > 0 or tuple(values.shape[:1]) != tuple(flat.shape[:1]):
-                    return output
-                sharpness = ops.cast(ops.minimum(1 / (sensitivity * lengths), MAX_SHARPNESS), values.dtype)
-                return _with_soft_gradient(values, output, sharpness)
+                    return None
+                return runtime.ops.minimum(1 / (sensitivity * lengths), MAX_SHARPNESS)
 
-            with relu_as(blur):
+            with runtime.blurred_relus(sharpness):
                 return classifier.logits(flat)
 
-        return dataclasses.replace(classifier, logits=logits)
-
-
-def _with_soft_gradient(values: Tensor, output: Tensor, sharpness: Tensor) -> Tensor:
-    @ops.custom_gradient
-    def soft(values: Tensor, output: Tensor, sharpness: Tensor) -> Tensor:
-        def backward(upstream: Tensor) -> Tensor:
-            gate = ops.reshape(ops.reshape(values, (values.shape[0], -1)) * sharpness, values.shape)
-            return sigmoid_gated(upstream, gate), None, None
-
-        return output, backward
-
-    return soft(values, ops.stop_gradient(output), sharpness)
+        return dataclasses.replace(classifier, logits=logits) if self.sensitivities else classifier

@@ -1,58 +1,48 @@
-"""One step of each protocol's optimiser, for a batch of climbs in keras.ops.
+"""One step of each protocol's optimiser, for a batch of climbs in any runtime.
 
-A climb is one descent on one plane. `row` holds its fixed inputs and `state` what changes, one climb a row.
+`row` holds a climb's fixed inputs and `state` what changes, one climb a row.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from enum import IntEnum
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar
 
-from cutplane.training.backend import Tensor, ops
+from cutplane.probes.classifier import Classifier
+from cutplane.probes.climbs import Stop
+from cutplane.probes.smoothing import Smoothing
+from cutplane.training.runtime import Tensor
 
 Batch = dict[str, Tensor]
 
 
-class Stop(IntEnum):
-    RUNNING = 0
-    REACHED = 1
-    CONVERGED = 2
-    BUDGET = 3
-    OUT_OF_REACH = 4
-    INHERITED = 5
-    NOT_FINITE = 6
+@dataclass(frozen=True)
+class Solver(ABC):
+    ops: Any
 
-
-class Solver(Protocol):
+    @abstractmethod
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         """The shapes of the state it keeps for one climb, besides theta. All start at zero."""
 
-    def blur(self, row: Batch, state: Batch) -> Tensor | None:
-        """The length over which it wants each row's gradient smoothed, if at all."""
-
+    @abstractmethod
     def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
         """The next theta and memory, and a `Stop`. `seen` is what theta gave; `state` counts it already."""
 
+    def guide(self, classifier: Classifier, row: Batch, state: Batch) -> Classifier:
+        """The classifier whose gradient it follows."""
+        return classifier
 
-def first_that_holds(*cases: tuple[Tensor, Stop]) -> Tensor:
-    stop = ops.zeros_like(cases[0][0], dtype="int32")
-    for condition, reason in reversed(cases):
-        stop = ops.where(condition, int(reason), stop)
-    return stop
-
-
-def _dot(a: Tensor, b: Tensor) -> Tensor:
-    return ops.sum(a * b, axis=1, keepdims=True)
-
-
-def _length(vectors: Tensor) -> Tensor:
-    return ops.sqrt(_dot(vectors, vectors) + 1e-36)
+    def first_that_holds(self, *cases: tuple[Tensor, Stop]) -> Tensor:
+        stop = self.ops.zeros_like(cases[0][0], dtype="int32")
+        for condition, reason in reversed(cases):
+            stop = self.ops.where(condition, int(reason), stop)
+        return stop
 
 
 @dataclass(frozen=True)
-class Adam:
+class Adam(Solver):
     """The `paper` protocol: unbounded, until the loss is near its floor or stands still."""
 
-    learning_rate: float = 0.05
+    learning_rate: float
 
     BETAS: ClassVar = (0.9, 0.999)
     EPSILON: ClassVar = 1e-8
@@ -63,11 +53,8 @@ class Adam:
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         return {"mean": (size,), "square": (size,), "recent": (self.WINDOW,)}
 
-    def blur(self, row: Batch, state: Batch) -> None:
-        return None
-
     def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
-        first, second = self.BETAS
+        ops, (first, second) = self.ops, self.BETAS
         count = state["steps"][:, None]
         mean = first * state["mean"] + (1 - first) * gradient
         square = second * state["square"] + (1 - second) * gradient * gradient
@@ -75,17 +62,19 @@ class Adam:
         theta = state["theta"] - rate * mean / (ops.sqrt(square / (1 - ops.power(second, count))) + self.EPSILON)
         recent = ops.concatenate([state["recent"][:, 1:], seen["excess"][:, None]], axis=1)
         is_still = (state["steps"] >= self.WINDOW) & (ops.std(recent, axis=1) < self.STILL)
-        stop = first_that_holds((seen["excess"] < self.NEAR_FLOOR, Stop.REACHED), (is_still, Stop.CONVERGED))
+        stop = self.first_that_holds((seen["excess"] < self.NEAR_FLOOR, Stop.REACHED), (is_still, Stop.CONVERGED))
         return {"theta": theta, "mean": mean, "square": square, "recent": recent}, stop
 
 
 @dataclass(frozen=True)
-class BallDescent:
+class BallDescent(Solver):
     """The `ball` protocol's local search: steps along the ball's surface, blind to the gradient's size.
 
     The stride, in radii, grows while the gradient agrees with the last move and shrinks when it turns back.
     A row gives `radius`, the first `stride`, the `goal` (a log score that is enough) and the `rival` loss to beat.
     """
+
+    smoothing: Smoothing
 
     MOMENTUM: ClassVar = 0.6
     ADAPTATION: ClassVar = 0.3
@@ -104,17 +93,24 @@ class BallDescent:
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         return {"velocity": (size,), "shrinkage": (1,)}
 
-    def blur(self, row: Batch, state: Batch) -> Tensor:
-        return self.BLUR * row["radius"][:, None] * ops.sqrt(row["stride"][:, None] * ops.exp(-state["shrinkage"]))
+    def guide(self, classifier: Classifier, row: Batch, state: Batch) -> Classifier:
+        stride = row["stride"][:, None] * self.ops.exp(-state["shrinkage"])
+        return self.smoothing.blurred(classifier, self.BLUR * row["radius"][:, None] * self.ops.sqrt(stride))
+
+    def _dot(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.ops.sum(a * b, axis=1, keepdims=True)
+
+    def _length(self, vectors: Tensor) -> Tensor:
+        return self.ops.sqrt(self._dot(vectors, vectors) + 1e-36)
 
     def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
-        theta, radius = state["theta"], row["radius"][:, None]
-        distance = _length(theta)
-        outward = ops.where(distance > 0.99 * radius, ops.relu(-_dot(gradient, theta)), 0.0)
+        ops, theta, radius = self.ops, state["theta"], row["radius"][:, None]
+        distance = self._length(theta)
+        outward = ops.where(distance > 0.99 * radius, ops.relu(-self._dot(gradient, theta)), 0.0)
         descent = -gradient - theta * (outward / (distance * distance))
-        slope = _length(descent)
+        slope = self._length(descent)
         direction = descent * (1 / slope)
-        agreement = _dot(direction, state["velocity"]) / _length(state["velocity"])
+        agreement = self._dot(direction, state["velocity"]) / self._length(state["velocity"])
         shrinkage = ops.maximum(state["shrinkage"] - self.ADAPTATION * agreement, ops.log(row["stride"][:, None]))
         stride = row["stride"][:, None] * ops.exp(-shrinkage)
 
@@ -124,16 +120,16 @@ class BallDescent:
             is_boundary, ops.minimum(stride * radius, 2 * seen["excess"][:, None] / slope), stride * radius
         )
         velocity = self.MOMENTUM * state["velocity"] + direction
-        moved = theta + velocity * (length / _length(velocity))
-        moved = moved * ops.minimum(1.0, radius / _length(moved))
+        moved = theta + velocity * (length / self._length(velocity))
+        moved = moved * ops.minimum(1.0, radius / self._length(moved))
 
         finest = ops.where(is_boundary, self.FINEST_BOUNDARY_STRIDE, self.FINEST_STRIDE)
-        is_flat = slope <= 1e-3 * _length(gradient) + 1e-12
+        is_flat = slope <= 1e-3 * self._length(gradient) + 1e-12
         change = slope * stride * radius
         is_settled = (stride < finest) & (change < self.SETTLED * finest)
         gain = ops.maximum(self.OPTIMISM * row["scale"][:, None] * stride, self.STRIDES_AHEAD * change)
-        hoped = margin(state["best_excess"]) + gain[:, 0]
-        stop = first_that_holds(
+        hoped = margin(state["best_excess"], ops) + gain[:, 0]
+        stop = self.first_that_holds(
             (seen["log_score"] >= row["goal"], Stop.REACHED),
             ((is_flat | is_settled)[:, 0], Stop.CONVERGED),
             ((state["steps"] >= 3) & (hoped < row["rival"]), Stop.OUT_OF_REACH),
@@ -141,6 +137,6 @@ class BallDescent:
         return {"theta": moved, "velocity": velocity, "shrinkage": shrinkage}, stop
 
 
-def margin(excess: Tensor, xp: Tensor = ops) -> Tensor:
+def margin(excess: Tensor, xp: Any) -> Tensor:
     """The logit of exp(-excess): for one class, its lead over all others."""
     return -excess - xp.log(xp.maximum(-xp.expm1(-excess), 1e-30))

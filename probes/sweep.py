@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.geometry.targets import Target
+from cutplane.probes.climbs import Search
 from cutplane.probes.cuts import Cutter
-from cutplane.probes.engine import Engine, Search
+from cutplane.probes.engine import Engine
 from cutplane.probes.findings import Findings, Point, TargetResult
 from cutplane.probes.protocols import Ball, Paper, Plan, Task
 

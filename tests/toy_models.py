@@ -39,3 +39,27 @@ def network(*head, activation=None, classes=3, seed=0):
     hidden.set_weights([kernel, -0.5 * kernel.sum(axis=0)])
     last.set_weights([rng.normal(0, 1.5, (16, classes)), np.zeros(classes)])
     return model
+
+
+def convolutional():
+    layers = keras.layers
+    model = keras.Sequential([keras.Input((6, 6, 3)), layers.Conv2D(4, 3, use_bias=False)])
+    for layer in (layers.BatchNormalization(), layers.ReLU(), layers.Flatten(), layers.Dense(3)):
+        model.add(layer)
+    rng = np.random.default_rng(0)
+    model.set_weights(
+        [rng.uniform(0.2, 1, w.shape) if w.ndim == 1 else rng.normal(size=w.shape) for w in model.weights]
+    )
+    return model
+
+
+def behaviour(classifier, x=None):
+    """The log-probabilities, and the gradient of class 0's loss."""
+    x, runtime = images(8)[0] if x is None else x, classifier.runtime
+    wanted = np.eye(classifier.class_count, dtype=np.float32)[[0] * len(x)]
+    return [runtime.ops.convert_to_numpy(part) for part in runtime.compiled(classifier.loss_gradient)(x, wanted)]
+
+
+def assert_same(one, other):
+    for mine, theirs in zip(behaviour(one), behaviour(other), strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-3, atol=2e-4)

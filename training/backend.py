@@ -5,12 +5,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from cutplane.errors import InputError
+import numpy as np
+from numpy.typing import NDArray
 
-Tensor = Any
+from cutplane.errors import InputError
+from cutplane.training.runtime import Runtime, Sharpness, Tensor, require_gpu_if_asked
 
 
 @contextmanager
@@ -56,9 +58,9 @@ with _native_stderr_held():
 
 # On a CPU, TensorFlow's plain graph with oneDNN is faster than XLA. JAX always uses XLA.
 USES_XLA = HAS_GPU or NAME == "jax"
-HAS_SERIAL_OPS = not USES_XLA and os.environ.get("TF_NUM_INTRAOP_THREADS") == "1"
+require_gpu_if_asked(f"Keras on {NAME}", HAS_GPU)
 
-__all__ = ["HAS_GPU", "NAME", "USES_XLA", "Tensor", "compiled", "keras", "ops", "value_and_gradient"]
+__all__ = ["HAS_GPU", "NAME", "RUNTIME", "USES_XLA", "Tensor", "compiled", "keras", "ops"]
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -86,33 +88,74 @@ def _one_copy_a_caller(traced: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def value_and_gradient(function: Callable[[Tensor], tuple[Tensor, Any]], at: Tensor) -> tuple[Any, Tensor]:
-    """`function` returns (scalar, extras). Gives the extras, and the scalar's gradient: zero if it has none."""
-    if NAME == "jax":
-        gradient, extras = jax.grad(function, has_aux=True)(at)
-        return extras, gradient
-    with tf.GradientTape(watch_accessed_variables=False) as tape:
-        tape.watch(at)
-        value, extras = function(at)
-    gradient = tape.gradient(value, at, unconnected_gradients=tf.UnconnectedGradients.ZERO)
-    return extras, tf.convert_to_tensor(gradient)
+def _with_soft_gradient(values: Tensor, output: Tensor, sharpness: Tensor) -> Tensor:
+    @ops.custom_gradient
+    def soft(values: Tensor, output: Tensor, sharpness: Tensor) -> Tensor:
+        def backward(upstream: Tensor) -> Tensor:
+            gate = ops.reshape(ops.reshape(values, (values.shape[0], -1)) * sharpness, values.shape)
+            if USES_XLA:
+                return upstream * ops.sigmoid(gate), None, None
+            # The same in one pass over memory.
+            return tf.raw_ops.SoftplusGrad(gradients=upstream, features=gate), None, None
+
+        return output, backward
+
+    return soft(values, ops.stop_gradient(output), ops.cast(sharpness, values.dtype))
 
 
-@contextmanager
-def relu_as(replacement: Callable[[Tensor, Tensor], Tensor]) -> Iterator[None]:
-    """Within this, every ReLU that Keras computes on this thread gives `replacement(its input, its output)`."""
-    functions, thread = keras.src.backend.ops.nn, threading.get_ident()
-    relu = functions.relu
-    functions.relu = lambda x: replacement(x, relu(x)) if threading.get_ident() == thread else relu(x)
-    try:
-        yield
-    finally:
-        functions.relu = relu
+class _KerasRuntime:
+    name = NAME
+    ops: Any = ops
+    has_gpu = HAS_GPU
+    has_serial_ops = not USES_XLA and os.environ.get("TF_NUM_INTRAOP_THREADS") == "1"
+
+    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return compiled(function)
+
+    def value_and_gradient(self, function: Callable[[Tensor], tuple[Tensor, Any]], at: Tensor) -> tuple[Any, Tensor]:
+        if NAME == "jax":
+            gradient, extras = jax.grad(function, has_aux=True)(at)
+            return extras, gradient
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(at)
+            value, extras = function(at)
+        gradient = tape.gradient(value, at, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        return extras, tf.convert_to_tensor(gradient)
+
+    @contextmanager
+    def blurred_relus(self, sharpness: Sharpness) -> Iterator[None]:
+        functions, thread = keras.src.backend.ops.nn, threading.get_ident()
+        relu = functions.relu
+
+        def blurred(values: Tensor) -> Tensor:
+            sharp = sharpness(values) if threading.get_ident() == thread else None
+            return relu(values) if sharp is None else _with_soft_gradient(values, relu(values), sharp)
+
+        functions.relu = blurred
+        try:
+            yield
+        finally:
+            functions.relu = relu
+
+    def side_by_side(self, batches: int) -> AbstractContextManager[None]:
+        """These libraries fix their thread pools when they start."""
+        return nullcontext()
+
+    def with_rows(self, matrix: Tensor, rows: NDArray[np.int32], values: NDArray[np.float32]) -> Tensor:
+        if NAME == "jax":
+            return matrix.at[rows].set(values)
+        return tf.raw_ops.TensorScatterUpdate(tensor=matrix, indices=rows[:, None], updates=values)
+
+    def rows_of(self, matrix: Tensor, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+        return np.asarray(matrix[rows] if NAME == "jax" else tf.raw_ops.GatherV2(params=matrix, indices=rows, axis=0))
+
+    def is_out_of_memory(self, error: BaseException) -> bool:
+        if NAME == "jax":
+            return isinstance(error, MemoryError) or "out of memory" in str(error).lower()
+        return isinstance(error, MemoryError | tf.errors.ResourceExhaustedError)
 
 
-def sigmoid_gated(values: Tensor, gates: Tensor) -> Tensor:
-    """values · sigmoid(gates), in one pass over memory."""
-    return values * ops.sigmoid(gates) if USES_XLA else tf.raw_ops.SoftplusGrad(gradients=values, features=gates)
+RUNTIME: Runtime = _KerasRuntime()
 
 
 class FusedBatchNormalization(keras.layers.BatchNormalization):

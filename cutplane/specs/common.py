@@ -29,7 +29,8 @@ class ClassifierSpec(RunSpec):
     model: Any = parameter(
         None,
         Several(Source()),
-        "A .keras or .h5 file, an MLflow URI or a run id. Several make an ensemble.",
+        "A Keras file, a SavedModel, a hub name such as timm/resnet18.a1_in1k, an MLflow URI or a run id. "
+        "Several make an ensemble.",
         unset="bundled",
     )
     dataset: Any = parameter(
@@ -38,9 +39,11 @@ class ClassifierSpec(RunSpec):
     mean: tuple[float, ...] = parameter(
         (0.0,),
         Several(Number()),
-        "The model expects (x - mean) / std, with x in [0, 1]. One, or one a channel.",
+        "The model expects (x - mean) / std, with x in [0, 1]. One, or one a channel. A hub model brings its own.",
     )
     std: tuple[float, ...] = parameter(
         (1.0,), Several(POSITIVE), "See --mean. For a model that takes pixels in 0-255, give 1/255."
     )
-    trust_model: bool = parameter(False, Boolean(), "Let the model file run its own code (Lambda layers).")
+    trust_model: bool = parameter(
+        False, Boolean(), "Let the model file run its own code: a Lambda layer, a SavedModel, a pickle."
+    )

@@ -33,6 +33,12 @@ class SearchSpec(ClassifierSpec):
         "Classes by index or name, boundaries such as 0+1, `all` for the region between all classes, "
         "or `each` for every single class.",
     )
+    class_sample: int | None = parameter(
+        None,
+        Integer(min=1),
+        "How many classes `each` takes, chosen by the seed. By default all, or 10 if there are more than 100.",
+        late=True,
+    )
     protocol: str = parameter(
         "ball",
         click.Choice(["ball", "paper"]),
@@ -70,6 +76,8 @@ class SearchSpec(ClassifierSpec):
     )
 
     def check(self) -> None:
+        if "each" not in self.targets:
+            self.refuse_unused(("class_sample",), "without `each` among the --targets")
         if self.protocol == "paper":
             self.refuse_unused(("radius", "precision", "max_planes"), "under --protocol paper")
         else:

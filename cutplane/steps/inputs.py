@@ -1,5 +1,6 @@
 """Loading the model and the data that a spec names, checked against each other."""
 
+import dataclasses
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,16 +11,19 @@ from numpy.typing import NDArray
 
 from cutplane import console
 from cutplane.errors import InputError
-from cutplane.probes.classifier import Classifier, declared_shape, wrap
+from cutplane.probes.classifier import Classifier, wrap
 from cutplane.probes.matching import match_classes
-from cutplane.probes.model_file import load_model_file
+from cutplane.probes.models.base import Model
+from cutplane.probes.models.opening import as_model, open_named, open_path
 from cutplane.probes.pool import Pool, shuffled_rows
 from cutplane.specs.common import ClassifierSpec
+from cutplane.specs.hub import hub_name
 from cutplane.tracking.models import StoredModel, fetch_model
 from cutplane.tracking.run import Run
 from cutplane.training.data.dataset import Dataset, digest
 from cutplane.training.data.loading import IN_MEMORY, load_dataset
 from cutplane.training.data.named import BUNDLED_FOLDER
+from cutplane.training.data.photos import PHOTOS
 
 BUNDLED_MODEL = BUNDLED_FOLDER / "simple-cnn.keras"
 EXAMPLES = 8
@@ -73,25 +77,33 @@ class Subject:
         return None
 
 
-def load_models(sources: tuple[Any, ...] | None, *, trusted: bool) -> tuple[list[Any], list[StoredModel]]:
-    """Keras models, and what is known of where each came from."""
-    models, origins = [], []
-    for source in sources or (str(BUNDLED_MODEL),):
-        if isinstance(source, str):
-            with tempfile.TemporaryDirectory() as folder:
-                origins.append(fetch_model(source, Path(folder)))
-                models.append(load_model_file(origins[-1].path, trusted=trusted))
-        else:
-            origins.append(StoredModel(Path()))
-            models.append(source)
-    return models, origins
+def _load_model(source: Any, *, trusted: bool) -> tuple[Model, StoredModel]:
+    origin = StoredModel(Path())
+    if not isinstance(source, str):
+        model = as_model(source)
+    elif name := hub_name(source):
+        model = open_named(name)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            origin = fetch_model(source, Path(folder))
+            model = open_path(origin.path, trusted=trusted)
+    return model, dataclasses.replace(origin, class_names=origin.class_names or model.description.class_names)
 
 
-def load_model_data(spec: ClassifierSpec, model: Any, origin: StoredModel) -> Dataset:
-    shape: Any = declared_shape(model)
+def load_models(sources: tuple[Any, ...] | None, *, trusted: bool) -> tuple[list[Model], list[StoredModel]]:
+    """With what is known of where each came from."""
+    loaded = [_load_model(source, trusted=trusted) for source in sources or (str(BUNDLED_MODEL),)]
+    return [model for model, _ in loaded], [origin for _, origin in loaded]
+
+
+def load_model_data(spec: ClassifierSpec, model: Model, origin: StoredModel) -> Dataset:
+    shape: Any = model.description.input_shape
     shape = None if shape is None or None in shape else (*shape, 1) if len(shape) == 2 else shape
+    if spec.dataset is None and model.description.takes_photos:
+        console.note("Without --dataset, the images are crops of five photographs. Give the model's own if you can.")
+        return load_dataset(PHOTOS, shape)
     if spec.dataset is not None or origin.dataset is None:
-        return load_dataset(spec.dataset, shape)
+        return load_dataset(spec.dataset, shape, framing=model.description.framing)
     if origin.dataset == IN_MEMORY:
         raise InputError("The model was trained on arrays held in memory. Give its data as --dataset.")
     try:
@@ -113,7 +125,7 @@ def load_subject(spec: ClassifierSpec) -> Subject:
     log_probs = classifier.predict(split.pixels(scored))
     if np.isnan(log_probs).any():
         raise InputError("The model's output is NaN for some of the data.")
-    dataset = match_classes(dataset, origins[0].class_names, log_probs, scored)
+    dataset = match_classes(dataset, origins[0].class_names, models[0].description.class_ids, log_probs, scored)
     if (labels := dataset.held_out.labels) is None:
         pool = Pool(split, scored, log_probs.argmax(axis=1))
     else:

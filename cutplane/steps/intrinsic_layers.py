@@ -12,8 +12,8 @@ from cutplane.errors import InputError
 from cutplane.geometry.dimension.measure import Estimate, measure
 from cutplane.geometry.dimension.sample import Settings
 from cutplane.geometry.points import distinct_points, random_rows
-from cutplane.probes.classifier import input_adapter
 from cutplane.probes.layers import Representations, Stage
+from cutplane.probes.models.adapter import input_adapter
 from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.steps.inputs import BUNDLED_MODEL, Subject, load_model_data, load_models, load_subject
 from cutplane.steps.intrinsic_data import chosen_split, require_enough, varied

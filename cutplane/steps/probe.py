@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cutplane import console
 from cutplane.errors import InputError
-from cutplane.geometry.targets import Target, parse_targets
+from cutplane.geometry.targets import Target, parse_targets, sample_classes
 from cutplane.probes.assembly import build_sweep
 from cutplane.probes.calibration import fit_temperature
 from cutplane.probes.classifier import require_gradient
@@ -18,7 +18,7 @@ from cutplane.probes.sweep import Sweep
 from cutplane.result import Result
 from cutplane.specs.probe import ProbeSpec, SearchSpec
 from cutplane.steps.inputs import EXAMPLES, Subject, load_subject, log_subject
-from cutplane.steps.probe_report import report
+from cutplane.steps.probe_report import report, sample_notice
 from cutplane.steps.probe_shards import merged_findings, report_shard, share_of
 from cutplane.tracking.lifecycle import open_run
 from cutplane.tracking.run import Run
@@ -40,7 +40,10 @@ def _temperature(spec: SearchSpec, subject: Subject) -> float:
 
 def prepare(spec: SearchSpec, subject: Subject) -> tuple[Sweep, list[Target]]:
     """Everything that can refuse the input, before a run is opened."""
-    targets = parse_targets(spec.targets, subject.dataset.class_names)
+    names = subject.dataset.class_names
+    targets = parse_targets(spec.targets, names, sample_classes(len(names), spec.class_sample, spec.seed))
+    if notice := sample_notice(spec, len(names)):
+        console.note(notice)
     require_gradient(subject.classifier, subject.pool.pixels(slice(EXAMPLES)))
     classifier = subject.classifier.at_temperature(_temperature(spec, subject))
     sweep = build_sweep(spec, classifier, subject.pool, len(targets))

@@ -5,12 +5,13 @@ import pandas as pd
 from cutplane import console
 from cutplane.geometry.critical import THRESHOLDS, Status
 from cutplane.geometry.curve import PARAMETER_NAMES
+from cutplane.geometry.targets import sample_classes
 from cutplane.plots.probe import curve_figure, gallery_figure
 from cutplane.probes.protocols import Ball
 from cutplane.probes.summary import Document, TargetSummary, mean_document
 from cutplane.probes.sweep import PICTURED_TARGETS, Sweep
 from cutplane.result import Result
-from cutplane.specs.probe import ProbeSpec
+from cutplane.specs.probe import ProbeSpec, SearchSpec
 from cutplane.steps.inputs import Subject
 from cutplane.tracking.run import Run
 
@@ -54,8 +55,18 @@ def _log_artifacts(tracked: Run, summaries: list[TargetSummary], shape: tuple[in
     tracked.log_figure("gallery.png", gallery_figure(summaries[:PICTURED_TARGETS], shape))
 
 
+def sample_notice(spec: SearchSpec, class_count: int) -> str | None:
+    sampled = len(sample_classes(class_count, spec.class_sample, spec.seed))
+    if "each" not in spec.targets or sampled == class_count:
+        return None
+    return (
+        f"The targets are a sample of {sampled} of the {class_count} classes, chosen by --seed {spec.seed}. "
+        "Their mean and its interval describe that sample. Raise --class-sample for more."
+    )
+
+
 def _warnings(spec: ProbeSpec, subject: Subject, sweep: Sweep, summaries: list[TargetSummary]) -> list[str]:
-    warnings = [subject.warning] if subject.warning else []
+    warnings = list(filter(None, (subject.warning, sample_notice(spec, subject.classifier.class_count))))
     protocol = sweep.protocol
     if isinstance(protocol, Ball) and (capped := [s.name for s in summaries if protocol.hit_cap(s.scores)]):
         warnings.append(
@@ -99,6 +110,7 @@ def report(tracked: Run, spec: ProbeSpec, subject: Subject, sweep: Sweep, summar
         "steps": sweep.protocol.steps,
         "temperature": classifier.temperature,
         "input_dim": classifier.input_dim,
+        "starts": "noise" if spec.starts == "noise" else subject.dataset.source,
         "clean_accuracy": subject.accuracy,
         "evaluations": sum(summary.result.evaluations for summary in summaries),
         "compute_seconds": sweep.findings.seconds,

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cutplane.probes.batching import Batched
 from cutplane.probes.classifier import Classifier
 from cutplane.probes.robustness.scores import is_correct, valid_range
-from cutplane.training.backend import HAS_GPU, Tensor, compiled, ops, value_and_gradient
 from cutplane.training.examples import Examples
+from cutplane.training.runtime import Tensor
 
 # The steps add up to this many bounds, which is enough to cross the ball from any start.
 TRAVEL = 2.5
-BATCH_VALUES = 2**22 if HAS_GPU else 2**17
-MAX_BATCH = 512 if HAS_GPU else 64
+# The most input values in a batch, and the most images.
+BATCH_LIMITS = {"gpu": (2**22, 512), "cpu": (2**17, 64)}
 
 Flat = NDArray[np.float32]
 
@@ -44,7 +45,8 @@ class Attack:
         for _ in range(self.steps + 1):
             if not len(left):
                 break
-            log_probs, gradient = self._gradients(moved[left], batch.labels[left])
+            is_label = batch.labels[left, None] == np.arange(self.classifier.class_count)
+            log_probs, gradient = self._gradient(moved[left].astype(np.float32), is_label)
             direction = np.sign(gradient) if self.norm == "linf" else gradient / _lengths(gradient)
             change = self._project(moved[left] - clean[left] + TRAVEL * self.epsilon / self.steps * direction)
             moved[left] = (clean[left] + change).clip(low[left], high[left])
@@ -56,17 +58,10 @@ class Attack:
             return change.clip(-self.epsilon, self.epsilon)
         return change * (self.epsilon / np.maximum(_lengths(change), self.epsilon))
 
-    def _gradients(self, points: Flat, labels: NDArray[np.int64]) -> tuple[Flat, Flat]:
-        size = int(np.clip(BATCH_VALUES // self.classifier.input_dim, 1, MAX_BATCH))
-        # Repeating rows fills the last batch, so that one shape is compiled.
-        batches = np.resize(np.arange(len(points)), (-(-len(points) // size), size))
-        is_label = labels[:, None] == np.arange(self.classifier.class_count)
-        outputs = [self._gradient(points[rows].astype(np.float32), is_label[rows]) for rows in batches]
-        log_probs, gradient = (np.concatenate(part)[: len(points)] for part in zip(*outputs, strict=True))
-        return log_probs, gradient
-
     @cached_property
-    def _gradient(self) -> Any:
+    def _gradient(self) -> Batched:
+        runtime, ops = self.classifier.runtime, self.classifier.runtime.ops
+
         def gradient(points: Tensor, is_label: Tensor) -> tuple[Tensor, Tensor]:
             def log_odds_of_error(at: Tensor) -> tuple[Tensor, Tensor]:
                 # Its gradient points where the cross-entropy's does, but does not vanish for a confident model.
@@ -74,6 +69,7 @@ class Attack:
                 others = ops.logsumexp(ops.where(is_label, -np.inf, log_probs), axis=1)
                 return ops.sum(others) - ops.sum(ops.where(is_label, log_probs, 0)), log_probs
 
-            return value_and_gradient(log_odds_of_error, points)
+            return runtime.value_and_gradient(log_odds_of_error, points)
 
-        return compiled(gradient)
+        values, most = BATCH_LIMITS["gpu" if runtime.has_gpu else "cpu"]
+        return Batched(runtime, gradient, int(np.clip(values // self.classifier.input_dim, 2, most)))

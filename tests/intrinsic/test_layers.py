@@ -4,6 +4,7 @@ import pytest
 from cutplane.errors import InputError
 from cutplane.probes import layers as layer_outputs
 from cutplane.probes.layers import Representations
+from cutplane.probes.models.opening import as_model
 from cutplane.training.backend import keras
 
 layers = keras.layers
@@ -11,7 +12,7 @@ X = np.random.default_rng(0).standard_normal((50, 6)).astype(np.float32)
 
 
 def outputs_of(model, names=None):
-    representations = Representations(model, lambda x: x, X.__getitem__, len(X))
+    representations = Representations(as_model(model), lambda x: x, X.__getitem__, len(X))
     return {stage.name: values for stage, values in representations.outputs(representations.stages(names))}
 
 

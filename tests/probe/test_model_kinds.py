@@ -3,28 +3,18 @@
 import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
-from toy_models import images, network, sweep_of
+from toy_models import assert_same, behaviour, convolutional, images, network, sweep_of
 
 from cutplane.errors import InputError
 from cutplane.geometry.targets import Target
 from cutplane.probes.calibration import fit_temperature
 from cutplane.probes.classifier import require_gradient, wrap
-from cutplane.probes.folding import fold_batch_norm
+from cutplane.probes.models.keras_folding import fold_batch_norm
 from cutplane.probes.smoothing import Smoothing
-from cutplane.training.backend import compiled, keras, ops
+from cutplane.training.backend import keras, ops
 
 layers = keras.layers
 X = images(8)[0]
-
-
-def behaviour(classifier, x=X):
-    wanted = np.eye(classifier.class_count, dtype=np.float32)[[0] * len(x)]
-    return [np.asarray(part) for part in compiled(classifier.loss_gradient)(x, wanted)]
-
-
-def assert_same(one, other):
-    for mine, theirs in zip(behaviour(one), behaviour(other), strict=True):
-        np.testing.assert_allclose(mine, theirs, rtol=1e-3, atol=1e-4)
 
 
 def functional(*models, merge=lambda outputs: outputs[0]):
@@ -88,17 +78,6 @@ def test_an_ensemble_is_the_mean_probability_and_so_is_an_average_layer():
     ensemble = wrap(members, X)
     np.testing.assert_allclose(np.exp(ensemble.predict(X)), np.mean([m(X) for m in members], axis=0), atol=1e-5)
     assert_same(wrap([functional(*members, merge=layers.Average())], X), ensemble)
-
-
-def convolutional():
-    model = keras.Sequential([keras.Input(X.shape[1:]), layers.Conv2D(4, 3, use_bias=False)])
-    for layer in (layers.BatchNormalization(), layers.ReLU(), layers.Flatten(), layers.Dense(3)):
-        model.add(layer)
-    rng = np.random.default_rng(0)
-    model.set_weights(
-        [rng.uniform(0.2, 1, w.shape) if w.ndim == 1 else rng.normal(size=w.shape) for w in model.weights]
-    )
-    return model
 
 
 def test_batch_normalisation_runs_in_inference_mode_and_the_model_is_untouched():
@@ -174,7 +153,7 @@ def always_training():
         (lambda: [functional(network(), network(), merge=list)], "one score a class"),
         (lambda: [keras.Sequential([keras.Input((5, 5, 1)), layers.Flatten()])], r"\(5, 5, 1\).*\(6, 6, 3\)"),
         (lambda: [always_training()], "training=True"),
-        (lambda: [object()], "not a Keras model"),
+        (lambda: [object()], "not a model"),
     ],
 )
 def test_an_unusable_model_is_refused_with_the_cause(models, message):

@@ -16,6 +16,7 @@ from cutplane.training.data.dataset import Dataset
 from cutplane.training.data.downloads import Published, data_folder, where_to_put
 from cutplane.training.data.image_files import Framing
 from cutplane.training.data.image_folder import read_image_folder
+from cutplane.training.data.photos import PHOTOS, photo_crops
 
 BUNDLED_FOLDER = Path(str(resources.files("cutplane") / "bundled"))
 SAMPLE = "fashion-sample"
@@ -117,6 +118,7 @@ def _image_folder(name: str, image_shape: tuple[int, ...] | None, framing: Frami
 # Each takes the shape and framing of image files. Arrays keep theirs.
 NAMED: dict[str, Callable[..., Dataset]] = {
     SAMPLE: _sample,
+    PHOTOS: photo_crops,
     "mnist": partial(_published, "mnist", read_idx),
     "fashion-mnist": partial(_published, "fashion-mnist", partial(read_idx, names=FASHION_CLASSES)),
     "cifar10": partial(_published, "cifar10", read_cifar),

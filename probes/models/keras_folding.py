@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cutplane.probes.heads import copy_layer
+from cutplane.probes.models.keras_heads import copy_layer
 from cutplane.training.backend import Tensor, keras, ops
 
 Array = NDArray[np.float32]

@@ -1,0 +1,40 @@
+"""How many climbs run at once on a device."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import cpu_count
+
+from cutplane.probes.batching import smaller_batch
+from cutplane.probes.classifier import Classifier
+from cutplane.specs.process import MAX_BATCHES_SIDE_BY_SIDE
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`lanes` batches of `rows` run side by side. The host looks at one every `burst` steps."""
+
+    rows: int
+    lanes: int
+    burst: int
+
+    @classmethod
+    def for_device(cls, classifier: Classifier, searches: float, rows: int | None = None) -> "Layout":
+        """Empty rows cost as much as full ones, so a job of few `searches` gets small batches."""
+        if classifier.runtime.has_gpu:
+            values, most, lanes, burst, searches_a_row = 2**23, 512, 2, 4, 1
+        else:
+            # Small batches side by side stay in cache, and beat one large batch split between cores.
+            is_serial = classifier.runtime.has_serial_ops
+            lanes, searches_a_row = (min(cpu_count(), MAX_BATCHES_SIDE_BY_SIDE), 6) if is_serial else (2, 3)
+            values, most, burst = 2**16, 64, 1
+        # Logits left over from vectors of eight are rounded differently, so a row's place would affect its result.
+        fewest = 8 if classifier.class_count % 2 else 4
+        wanted = min(values / classifier.input_dim, max(searches / lanes / searches_a_row, fewest), most)
+        return cls(rows or 2 ** int(np.log2(max(wanted, 2))), lanes, burst)
+
+    def smaller(self) -> "Layout":
+        at_once = smaller_batch(self.rows * self.lanes)
+        lanes = min(self.lanes, at_once)
+        return dataclasses.replace(self, rows=at_once // lanes, lanes=lanes)
