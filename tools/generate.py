@@ -8,6 +8,7 @@ import yaml
 
 from cutplane.specs import SPECS
 from cutplane.specs.base import as_text, flag
+from cutplane.specs.cluster import ClusterSpec
 
 ROOT = Path(__file__).parent.parent
 NOTICE = "Written by tools/generate.py. Edit its sources, not this file."
@@ -43,7 +44,7 @@ def reference() -> str:
         "",
         "`-P some_key=value` for `mlflow run`, `--some-key value` for `cutplane`, `some_key=value` in Python.",
     ]
-    for spec in SPECS:
+    for spec in (*SPECS, ClusterSpec):
         lines += ["", f"## {spec.entry_point}", "", str(spec.__doc__), ""]
         lines += ["| Parameter | Type | Default | Meaning |", "|---|---|---|---|"]
         for field in spec.fields():

@@ -72,6 +72,11 @@ class Spec:
     def as_text(self) -> dict[str, str]:
         return {field.name: as_text(field, getattr(self, field.name)) for field in dataclasses.fields(self)}
 
+    def changed(self) -> dict[str, str]:
+        """The text of the parameters that differ from their defaults."""
+        fields = dataclasses.fields(self)
+        return {f.name: text for f in fields if (text := as_text(f, getattr(self, f.name))) != as_text(f, f.default)}
+
     def identity(self) -> dict[str, str]:
         """The text by which stored work is found again. A late parameter counts only once set, so old keys hold."""
         unused = {f.name for f in dataclasses.fields(self) if f.metadata["late"] and getattr(self, f.name) == f.default}

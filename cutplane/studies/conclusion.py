@@ -18,10 +18,9 @@ from cutplane.studies.executor import Failure
 from cutplane.studies.figures import draw
 from cutplane.studies.plan import Plan
 from cutplane.studies.table import SCALARS, tidy_table
+from cutplane.tracking.credentials import redact
 from cutplane.tracking.run import Run
 from cutplane.tracking.search import Record, Store
-from cutplane.tracking.store import redact
-from cutplane.tracking.tasks import StudyRun, TaskRuns
 
 RESULT_VERSION = 1
 MAX_WARNINGS = 8
@@ -29,16 +28,6 @@ RULE = (
     "A claim is confirmed if its whole 95% interval lies in the expected range, contradicted if the whole interval "
     "lies outside, and otherwise undecided. The intervals are not corrected for the number of claims."
 )
-
-
-def finished_runs(plan: Plan, study: StudyRun) -> dict[str, Record]:
-    """By task key."""
-    known = TaskRuns(study.experiment)
-    found: dict[str, Record] = {}
-    for task in plan.tasks:
-        if all(key in found for key in task.needs) and (run := known.get(task.key, [found[k].id for k in task.needs])):
-            found[task.key] = run
-    return found
 
 
 def _warnings(plan: Plan, results: Mapping[str, Mapping[str, Any]]) -> list[str]:
@@ -79,7 +68,9 @@ def _copy_robustness(tracked: Run, table: pd.DataFrame, runs: Mapping[str, Recor
     logged = {run.id: run.metrics for run in runs.values()}
     for run_id, (_, own) in zip(probes["run_id"], scores.iterrows(), strict=True):
         if new := {name: value for name, value in own.dropna().items() if logged[run_id].get(name) != value}:
-            Run(tracked.client, run_id).log_metrics(new)
+            probe = Run(tracked.client, run_id)
+            probe.log_metrics(new)
+            probe.flush()
 
 
 def _log_pictures(tracked: Run, plan: Plan, table: pd.DataFrame) -> list[Picture]:

@@ -18,7 +18,7 @@ from cutplane import console
 from cutplane.errors import CutplaneError
 from cutplane.specs.process import process_environment
 from cutplane.studies.task import Task
-from cutplane.tracking.store import redact
+from cutplane.tracking.credentials import redact
 from cutplane.tracking.tasks import StudyRun, task_environment
 
 # A process takes seconds to start, but Keras keeps some memory of every model that it has seen.

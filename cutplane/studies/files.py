@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from cutplane.errors import InputError, reading
+from cutplane.specs.hub import hub_name
 from cutplane.studies.task import digest_of
 from cutplane.tracking.models import RUN_ID, URI
 from cutplane.training.data.generated import GENERATED_NAME
@@ -13,13 +14,15 @@ from cutplane.training.data.named import NAMED
 WORDS = {
     "dataset": ("auto", "bundled", *NAMED),
     "model": ("bundled", "none"),
+    "other_model": ("bundled",),
     "generator": ("bundled", "none"),
     "corruption_source": ("auto", "official", "generated"),
 }
+MODELS = ("model", "other_model")
 
 
 class Files:
-    """Finds paths from the study file's folder, and digests each once. An executor with its own disks overrides it."""
+    """Finds paths from the study file's folder, and digests each once. Other disks override `find`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -29,6 +32,11 @@ class Files:
         """The value to run with, and the digest of its contents if it is a path."""
         if value in WORDS[parameter] or GENERATED_NAME.fullmatch(value) or RUN_ID.fullmatch(value) or URI.match(value):
             return value, None
+        if parameter in MODELS and hub_name(value) and not (self.folder / value.partition("/")[0]).exists():
+            return value, None
+        return self.find(parameter, value)
+
+    def find(self, parameter: str, value: str) -> tuple[str, str | None]:
         path = self.folder / Path(value).expanduser()
         if not path.exists():
             raise InputError(f"There is no file or folder {path}. Give a path, or {', '.join(WORDS[parameter])}.")

@@ -5,18 +5,18 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from cutplane.errors import InputError
 from cutplane.specs.kinds import Several
-from cutplane.studies.files import WORDS, Files
+from cutplane.studies.files import MODELS, WORDS, Files
 from cutplane.studies.reader import StudyFile
 from cutplane.studies.schema import Settings, Step
 from cutplane.studies.task import SPEC_TYPES, Task, digest_of
-from cutplane.tracking.store import redact
+from cutplane.tracking.credentials import redact
 
 MAX_TASKS = 20_000
 RANGE = re.compile(r"(\d{1,9}) *\.\. *(\d{1,9})")
@@ -122,7 +122,7 @@ def _ensembles(models: list[Cell], size: int) -> Iterator[list[Cell]]:
 
 def _require_known(step: Step, settings: Settings) -> None:
     kinds = {field.name: field.metadata["kind"] for field in SPEC_TYPES[step.run].fields()}
-    known = kinds.keys() - {"experiment", "run_name"}
+    known = kinds.keys() - {"experiment", "run_name", "shard", "merge"}
     known = known - {"model"} | set(MODEL_CHOICES) if step.source else known
     for name, value in settings.items():
         if name not in known:
@@ -135,23 +135,29 @@ def _require_known(step: Step, settings: Settings) -> None:
             raise InputError(f"`{name}` has no value. Give one, or remove the line.")
 
 
-def _task(step: Step, settings: Settings, models: list[Cell], files: Files, name: str) -> Task:
-    spec_type, needs = SPEC_TYPES[step.run], [model.task.key for model in models]
-    values: dict[str, Any] = {key: value for key, value in settings.items() if key not in MODEL_CHOICES}
-    contents = {}
+def make_task(entry_point: str, settings: Settings, files: Files, name: str, needs: Sequence[str] = ()) -> Task:
+    """Checked, with its paths found. It holds only the parameters that differ from their defaults."""
+    spec_type, values, contents = SPEC_TYPES[entry_point], dict[str, Any](settings), {}
     for key in values.keys() & WORDS.keys():
-        given = [values[key]] if isinstance(values[key], str) else values[key]
+        given = values[key]
+        if isinstance(given, str):
+            is_several = key in MODELS and not (files.folder / given).exists()
+            given = [part.strip() for part in given.split(",")] if is_several else [given]
         found = [files.locate(key, value) for value in given]
         values[key] = ",".join(value for value, _ in found)
         if any(digest for _, digest in found):
             contents[key] = ",".join(digest or value for value, digest in found)
+    changed = spec_type(**(values | {"model": needs} if needs else values)).changed()
+    return Task(entry_point, {key: changed[key] for key in values if key in changed}, list(needs), None, contents, name)
+
+
+def _task(step: Step, settings: Settings, models: list[Cell], files: Files, name: str) -> Task:
     epoch = _whole_number(settings, "epoch", 0)
     for model in models if epoch is not None else ():
         if str(epoch) not in model.task.parameters.get("snapshots", "").split(","):
             raise InputError(f"`{model.step}` keeps no model of epoch {epoch}. Add it to that step's `snapshots`.")
-    checked = spec_type(**(values | {"model": needs} if needs else values))
-    defaults, texts = spec_type().as_text(), checked.as_text()
-    return Task(step.run, {k: texts[k] for k in values if texts[k] != defaults[k]}, needs, epoch, contents, name)
+    own = {key: value for key, value in settings.items() if key not in MODEL_CHOICES}
+    return replace(make_task(step.run, own, files, name, [model.task.key for model in models]), epoch=epoch)
 
 
 def _cells(name: str, step: Step, models: list[Cell], files: Files, seed: int) -> Iterator[Cell]:

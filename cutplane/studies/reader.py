@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import pydantic
-import yaml
 
-from cutplane.errors import InputError, reading
+from cutplane.errors import InputError
 from cutplane.studies.schema import FORMAT_VERSION, Study
+from cutplane.studies.yaml_text import read_yaml
 
 BUNDLED = {path.stem: path for path in sorted(Path(str(resources.files("cutplane.studies")), "bundled").glob("*.yaml"))}
 DEFAULT_SCALE = "quick"
-MAX_BYTES = 1_000_000
-MAX_VALUES = 200_000
 GUIDE = "docs/studies.md describes the format."
 
 
@@ -27,28 +25,6 @@ class StudyFile:
     scale: str | None
     folder: Path
     study: Study
-
-
-def _plain(root: yaml.Node | None) -> Any:
-    """Scalars stay text, because YAML's own guesses make `010` 8 and `no` false. A repeated key is refused."""
-    count = 0
-
-    def convert(node: yaml.Node) -> Any:
-        nonlocal count
-        if (count := count + 1) > MAX_VALUES:
-            raise ValueError(f"it holds over {MAX_VALUES:,} values")
-        if isinstance(node, yaml.SequenceNode):
-            return [convert(item) for item in node.value]
-        if not isinstance(node, yaml.MappingNode):
-            return node.value.strip()
-        mapping: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.value in mapping:
-                raise ValueError(f"line {key.start_mark.line + 1} repeats a key, or has one that is not a name")
-            mapping[key.value] = convert(value)
-        return {**mapping.pop("<<", {}), **mapping}
-
-    return None if root is None else convert(root)
 
 
 def _merged(base: Any, changes: Any, depth: int = 0) -> Any:
@@ -91,10 +67,7 @@ def read_study(source: str, scale: str | None = None) -> StudyFile:
     path = BUNDLED.get(source) or Path(source).expanduser().absolute()
     if not path.is_file():
         raise InputError(f"There is no study file {path}. The bundled studies are {', '.join(BUNDLED)}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a study file. {GUIDE}")
-    with reading(path, "A study file is YAML, saved as UTF-8 and indented with spaces."), path.open("rb") as file:
-        document = _plain(yaml.compose(file, yaml.BaseLoader))
+    document = read_yaml(path)
     if not isinstance(document, dict):
         raise InputError(f"{path} has no `steps`. {GUIDE}")
     if (version := document.get("version", str(FORMAT_VERSION))) != str(FORMAT_VERSION):

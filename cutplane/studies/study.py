@@ -8,10 +8,11 @@ from cutplane.errors import CutplaneError, InputError
 from cutplane.result import Result
 from cutplane.specs.study import StudySpec
 from cutplane.studies.checks import check_analysis
-from cutplane.studies.conclusion import RESULT_VERSION, conclude, finished_runs
+from cutplane.studies.conclusion import RESULT_VERSION, conclude
 from cutplane.studies.executor import Executor, Failure, LocalExecutor
 from cutplane.studies.plan import Plan, make_plan
 from cutplane.studies.reader import BUNDLED, read_study
+from cutplane.studies.worker import finished_runs
 from cutplane.tracking.lifecycle import open_run
 from cutplane.tracking.store import where_to_see
 from cutplane.tracking.tasks import StudyRun, mark_members
@@ -45,7 +46,7 @@ def _error(plan: Plan, study: StudyRun, unfinished: list[str], failures: Mapping
     return kind(
         f"{len(unfinished)} of {len(plan.tasks)} tasks did not finish. The first is {causes[0].name}: "
         f"{found[0].error}\nThe report covers the rest, and running the study again repeats only what is missing. "
-        + where_to_see(study.experiment, study.run_id)
+        + where_to_see(study.experiment, str(study.run_id))
     )
 
 
@@ -59,19 +60,20 @@ def run(spec: StudySpec, executor: Executor | None = None) -> Result:
     if spec.study == "list":
         return _listing()
     plan = plan_study(spec)
-    if spec.dry_run:
-        return _description(plan)
+    return _description(plan) if spec.dry_run else run_plan(spec, plan, executor or LocalExecutor(spec.workers))
+
+
+def run_plan(spec: StudySpec, plan: Plan, executor: Executor) -> Result:
     file = plan.file
     name = spec.run_name or " ".join(filter(None, (file.name, file.scale)))
     with open_run(dataclasses.replace(spec, scale=file.scale, run_name=name), [plan.key], reopens=True) as tracked:
-        client = tracked.client
-        study = StudyRun(file.name, client.get_run(tracked.id).info.experiment_id, tracked.id)
+        study = StudyRun(file.name, tracked.experiment, tracked.id)
         tracked.log_params({"study_name": file.name})
-        earlier = finished_runs(plan, study)
+        earlier = finished_runs(plan.tasks, study)
         stages = [due for stage in plan.stages if (due := [task for task in stage if task.key not in earlier])]
-        failures = (executor or LocalExecutor(spec.workers)).execute(stages, study) if stages else {}
-        runs = finished_runs(plan, study) if stages else earlier
-        mark_members(client, study, file.scale, list(runs.values()))
+        failures = executor.execute(stages, study) if stages else {}
+        runs = finished_runs(plan.tasks, study) if stages else earlier
+        mark_members(tracked.client, study, file.scale, list(runs.values()))
         result = conclude(tracked, plan, runs, failures, len(earlier))
         if unfinished := [task.key for task in plan.tasks if task.key not in runs]:
             raise _error(plan, study, unfinished, failures)

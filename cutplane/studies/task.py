@@ -24,6 +24,7 @@ class Task:
 
     `needs` are the keys of the trainings whose models it measures, at `epoch` if that is given.
     `contents` are digests of the files that parameters name.
+    The runs of `needs` are given as the parameter `takes`, which for the merge of a probe's shards is not `model`.
     """
 
     entry_point: str
@@ -32,13 +33,14 @@ class Task:
     epoch: int | None = None
     contents: Mapping[str, str] = field(default_factory=dict)
     name: str = ""
+    takes: str = "model"
 
     def spec(self, model_runs: Sequence[str] = ()) -> RunSpec:
         """`model_runs` are the ids of the finished runs of `needs`."""
         suffix = "" if self.epoch is None else f"@{self.epoch}"
         values: dict[str, Any] = {**self.parameters, "run_name": self.name or None}
         if model_runs:
-            values["model"] = [run_id + suffix for run_id in model_runs]
+            values[self.takes] = [run_id + suffix for run_id in model_runs]
         return SPEC_TYPES[self.entry_point](**values)
 
     @cached_property

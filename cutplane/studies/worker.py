@@ -10,33 +10,53 @@ import sys
 import tempfile
 import threading
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from cutplane.errors import CutplaneError
+from cutplane.errors import CutplaneError, InputError, host_errors
+from cutplane.result import Result
 from cutplane.studies.task import Task
-from cutplane.tracking.store import redact
+from cutplane.tracking.credentials import redact
+from cutplane.tracking.outages import outage_seconds, patience
+from cutplane.tracking.search import Record
+from cutplane.tracking.store import where_to_see
 from cutplane.tracking.tasks import StudyRun, TaskRuns, as_task
 
 
-def run_task(task: Task, study: StudyRun) -> str:
-    """Finish the task unless the store shows it finished, and give its run's id. This is all an executor has to call.
+def finished_runs(tasks: Sequence[Task], study: StudyRun) -> dict[str, Record]:
+    """By task key. Each of `tasks` comes after those it needs."""
+    known = TaskRuns(study.experiment)
+    found: dict[str, Record] = {}
+    for task in tasks:
+        if all(key in found for key in task.needs) and (run := known.get(task.key, [found[k].id for k in task.needs])):
+            found[task.key] = run
+    return found
 
-    The process must have the variables of `task_environment`.
-    """
+
+@host_errors()
+def finish_task(task: Task, study: StudyRun, *, again: bool = False) -> Result:
+    """Run the task, unless the store shows it finished and it is not wanted `again`."""
     # Another study on this host may be at the same task. Once it lets go, the task is found finished.
     with FileLock(Path(tempfile.gettempdir(), f"cutplane-{task.key}.lock"), mode=0o666):
         models = [TaskRuns(study.experiment, key).get(key) for key in task.needs]
         model_runs = [model.id for model in models if model]
         if len(model_runs) < len(models):
-            raise CutplaneError("A training that it needs has not finished.")
-        if finished := TaskRuns(study.experiment, task.key).get(task.key, model_runs):
-            return finished.id
+            raise InputError("A task that it needs did not finish.")
+        if not again and (finished := TaskRuns(study.experiment, task.key).get(task.key, model_runs)):
+            summary = f"This task finished earlier.\n\n{where_to_see(study.experiment, finished.id)}"
+            return Result({"run_id": finished.id}, summary)
         with as_task(study, task.key, model_runs):
-            step = importlib.import_module(f"cutplane.steps.{task.entry_point}")
-            return str(step.run(task.spec(model_runs)).run_id)
+            result: Result = importlib.import_module(f"cutplane.steps.{task.entry_point}").run(task.spec(model_runs))
+            return result
+
+
+def run_task(task: Task, study: StudyRun) -> str:
+    """All that an executor has to call, in a process with the variables of `task_environment`. Gives the run's id."""
+    with patience(outage_seconds()):
+        return finish_task(task, study).run_id
 
 
 def _answer(request: dict[str, Any]) -> dict[str, object]:

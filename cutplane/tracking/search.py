@@ -12,8 +12,9 @@ from mlflow.environment_variables import MLFLOW_EXPERIMENT_NAME, MLFLOW_RUN_ID
 from mlflow.exceptions import MlflowException
 
 from cutplane.errors import InputError
+from cutplane.tracking.credentials import redact
 from cutplane.tracking.lifecycle import ENTRY_POINT_TAG
-from cutplane.tracking.store import connect, experiment_id, redact, store_errors
+from cutplane.tracking.store import connect, experiment_id, store_errors
 
 PAGE_SIZE = 1000
 EXAMPLE_FILTER = "params.protocol = 'ball' AND metrics.test_accuracy > 0.8"
@@ -28,10 +29,12 @@ class Record:
     params: Mapping[str, str]
     metrics: Mapping[str, float]
     tags: Mapping[str, str]
+    end_time: int = 0
 
     @classmethod
     def of(cls, run: entities.Run) -> "Record":
-        return cls(run.info.run_id, run.info.experiment_id, run.data.params, run.data.metrics, run.data.tags)
+        info, data = run.info, run.data
+        return cls(info.run_id, info.experiment_id, data.params, data.metrics, data.tags, info.end_time or 0)
 
     @property
     def entry_point(self) -> str | None:

@@ -18,11 +18,14 @@ STUDY_TAG = "cutplane.study."
 
 @dataclass(frozen=True)
 class StudyRun:
-    """Where a study's tasks log. A task that an earlier study ran stays the child of that one."""
+    """Where a study's tasks log. A task that an earlier study ran stays the child of that one.
+
+    `run_id` is None for a task that has no study, or that starts before its study's run does.
+    """
 
     name: str
     experiment: str
-    run_id: str
+    run_id: str | None
 
 
 def task_environment(study: StudyRun) -> dict[str, str]:
@@ -35,7 +38,9 @@ class TaskRuns:
 
     def __init__(self, experiment: str, key: str = "%") -> None:
         records = Store().find([experiment], f"tags.`{TASK_TAG}` LIKE '{key}'")
-        self._runs = {(run.tags[TASK_TAG], run.tags[MODELS_TAG]): run for run in reversed(records)}
+        # Two hosts may have run one task at once. The first to finish counts, so the choice never changes.
+        records.sort(key=lambda run: run.end_time, reverse=True)
+        self._runs = {(run.tags[TASK_TAG], run.tags[MODELS_TAG]): run for run in records}
 
     def get(self, key: str, model_runs: Sequence[str] = ()) -> Record | None:
         return self._runs.get((key, _joined(model_runs)))
@@ -48,7 +53,8 @@ def _joined(model_runs: Sequence[str]) -> str:
 @contextmanager
 def as_task(study: StudyRun, key: str, model_runs: Sequence[str]) -> Iterator[None]:
     """The run that is opened inside is this task's."""
-    token = TASK_TAGS.set({TASK_TAG: key, MODELS_TAG: _joined(model_runs), MLFLOW_PARENT_RUN_ID: study.run_id})
+    parent = {MLFLOW_PARENT_RUN_ID: study.run_id} if study.run_id else {}
+    token = TASK_TAGS.set({TASK_TAG: key, MODELS_TAG: _joined(model_runs), **parent})
     try:
         yield
     finally:
@@ -56,8 +62,10 @@ def as_task(study: StudyRun, key: str, model_runs: Sequence[str]) -> Iterator[No
 
 
 def mark_members(client: MlflowClient, study: StudyRun, scale: str | None, runs: Sequence[Record]) -> None:
-    """So that the MLflow UI can filter for a study's runs, shared ones included."""
+    """So that the MLflow UI can filter for a study's runs, shared ones included, and nests those with no parent."""
     tag, value = STUDY_TAG + study.name, scale or "default"
     for run in runs:
         if run.tags.get(tag) != value:
             client.set_tag(run.id, tag, value)
+        if MLFLOW_PARENT_RUN_ID not in run.tags:
+            client.set_tag(run.id, MLFLOW_PARENT_RUN_ID, study.run_id)

@@ -15,8 +15,8 @@ import cutplane
 from cutplane.specs import StudySpec
 from cutplane.studies.study import run
 from cutplane.studies.worker import run_task
+from cutplane.tracking.checkpoints import CHECKPOINT_TAG
 from cutplane.tracking.lifecycle import ENTRY_POINT_TAG
-from cutplane.tracking.run import CHECKPOINT_TAG
 
 STUDY = """\
 title: <script>alert(1)</script>

@@ -1,0 +1,1 @@
+"""Running entry points and studies as Kubernetes Jobs."""

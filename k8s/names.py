@@ -1,0 +1,13 @@
+"""The names by which manifests, pods and commands find each other."""
+
+SUBMISSION_LABEL = "cutplane/submission"
+STAGE_LABEL = "cutplane/stage"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
+ORDER_ANNOTATION = "cutplane/order"
+QUEUE_ANNOTATION = "cutplane/queue"
+SETTINGS_ANNOTATION = "cutplane/settings"
+WORK_FILE = "work.json"
+CONDUCTOR = "conductor"
+CONDUCTOR_ACCOUNT = "cutplane-conductor"
+INSTALL_ACCESS = "Have an administrator run `kubectl apply -k k8s/access` in this namespace."
