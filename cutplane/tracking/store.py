@@ -25,6 +25,7 @@ from cutplane.tracking.outages import (
     http_status,
     is_database_server,
     is_server,
+    patience,
 )
 
 DEFAULT_EXPERIMENT_ID = "0"
@@ -86,6 +87,20 @@ def connect() -> MlflowClient:
     lock = Path(tempfile.gettempdir(), f"cutplane-{hashlib.sha256(uri.encode()).hexdigest()[:16]}.lock")
     with FileLock(lock, mode=0o666) if path or is_database_server(uri) else nullcontext():
         return cast(MlflowClient, PatientClient(MlflowClient(uri)))
+
+
+@store_errors()
+def describe_store() -> str:
+    """For `doctor`. It creates nothing, and does not wait."""
+    uri = mlflow.get_tracking_uri()
+    if path := database_file(uri):
+        if not os.access(nearest := next(filter(Path.exists, (path, *path.parents))), os.W_OK):
+            raise InputError(f"{nearest} cannot be written to. Work in another folder, or set MLFLOW_TRACKING_URI.")
+        if nearest != path:
+            return f"The first run will create {path}."
+    with patience(0):
+        connect().search_experiments(max_results=1)
+    return f"{redact(uri)} answers."
 
 
 def experiment_id(client: MlflowClient, name: str | None) -> str:
