@@ -45,9 +45,9 @@ class Finding:
 
 
 def _trial(code: str, remedy: str) -> Any:
-    # -P keeps the user's own files, such as a keras.py, from being imported.
-    command = [sys.executable, "-P", "-c", f"import json, sys\n{code}"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    # Started beside this package, it imports this copy of it and none of the user's files.
+    command = [sys.executable, "-c", f"import json, sys\n{code}"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False)
     if done.returncode:
         last = done.stderr.strip().rpartition("\n")[2] or f"it ended with code {done.returncode}"
         raise CutplaneError(f"It does not run: {last.rpartition('InputError: ')[2].rstrip('.')}. {remedy}")

@@ -3,14 +3,14 @@
 import contextlib
 import dataclasses
 import json
-import signal
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
 
-from cutplane.errors import CutplaneError
+from cutplane.errors import CutplaneError, host_errors
+from cutplane.interrupts import stoppable
 from cutplane.result import Result
 from cutplane.specs.base import Spec, as_text, flag
 from cutplane.specs.kinds import Boolean, Several
@@ -48,10 +48,8 @@ def values_of(spec_type: type[Spec], given: Mapping[str, Given]) -> dict[str, An
 @contextlib.contextmanager
 def as_command() -> Iterator[None]:
     """Keeps stdout for the result, and turns a deliberate failure into a message and an exit code."""
-    # Schedulers stop a job with SIGTERM. Treat it as Ctrl-C, so the run is checkpointed and closed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with stoppable(), host_errors(), contextlib.redirect_stdout(sys.stderr):
             yield
     except CutplaneError as error:
         click.echo(f"Error: {error}", err=True)

@@ -14,8 +14,8 @@ from mlflow import MlflowClient, entities
 
 from cutplane import console
 from cutplane.errors import InputError
+from cutplane.interrupts import uninterrupted
 from cutplane.tracking.artifacts import Artifacts
-from cutplane.tracking.interrupts import uninterrupted
 from cutplane.tracking.outages import STORE_ERRORS
 from cutplane.training.data.downloads import cache_folder
 

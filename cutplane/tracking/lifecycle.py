@@ -17,10 +17,10 @@ from mlflow.tracking.context.registry import resolve_tags
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from cutplane import console
+from cutplane.interrupts import uninterrupted
 from cutplane.specs import RunSpec
 from cutplane.tracking.checkpoints import has_checkpoint
 from cutplane.tracking.credentials import redact
-from cutplane.tracking.interrupts import uninterrupted
 from cutplane.tracking.local_database import room_reserved
 from cutplane.tracking.outages import STORE_ERRORS, OutageError, brief_timeout, outage_seconds, patience, patiently
 from cutplane.tracking.owners import close_abandoned_runs, is_alive, left_running, own_tags

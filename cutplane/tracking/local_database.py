@@ -9,7 +9,7 @@ from filelock import FileLock
 from mlflow.store.tracking import DEFAULT_LOCAL_FILE_AND_ARTIFACT_PATH
 from sqlalchemy import URL, make_url
 
-from cutplane.tracking.interrupts import uninterrupted
+from cutplane.interrupts import uninterrupted
 
 RESERVED_BYTES = 1_000_000
 

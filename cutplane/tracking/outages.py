@@ -23,8 +23,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from cutplane import console
 from cutplane.errors import CutplaneError, InputError, root_cause
+from cutplane.interrupts import uninterrupted
 from cutplane.tracking.credentials import redact
-from cutplane.tracking.interrupts import uninterrupted
 
 OUTAGE_VARIABLE = "CUTPLANE_OUTAGE_SECONDS"
 DEFAULT_OUTAGE_SECONDS = 3600.0
