@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -98,3 +102,24 @@ def test_names_may_be_spelled_as_in_papers(name, parsed):
 def test_impossible_networks_are_refused(name, width, message):
     with pytest.raises(InputError, match=message):
         Architecture.parse(name, width)
+
+
+NARROW_GRADIENT = """
+import numpy as np
+from cutplane.training.architectures.parts import Parts
+from cutplane.training.backend import descent, keras, ops
+
+image = keras.Input((2, 1, 16))
+model = keras.Model(image, Parts(1, "mixed_bfloat16", None).convolve(image, 32, stride=2))
+(before,), optimizer = model.get_weights(), keras.optimizers.SGD(1.0)
+optimizer.build(model.trainable_variables)
+descent(model, optimizer, lambda y, _: (ops.sum(y), 0), [0])([(np.ones((8, 2, 1, 16), "float32"), 0)])
+gradient = np.zeros_like(before)
+gradient[:2, 1] = 8
+np.testing.assert_allclose(before - model.get_weights()[0], gradient, atol=1e-5)
+"""
+
+
+def test_mixed_precision_gives_the_exact_gradient_on_a_map_narrower_than_the_kernel():
+    # glibc then fills new memory with rubbish, so that a value left unwritten shows.
+    subprocess.run([sys.executable, "-c", NARROW_GRADIENT], env=os.environ | {"MALLOC_PERTURB_": "165"}, check=True)

@@ -24,7 +24,9 @@ class Parts:
 
     def convolve(self, x: Tensor, channels: int, size: int = 3, stride: int = 1) -> Tensor:
         settings = {"padding": "same", "use_bias": False, "kernel_initializer": "he_normal"}
-        return self.layer(layers.Conv2D, channels, size, stride, **settings)(x)
+        # In bfloat16, oneDNN leaves part of the gradient unwritten when a strided kernel is wider than its input.
+        dtype = "float32" if stride > 1 and x.shape[2] < size else self.dtype
+        return layers.Conv2D(channels, size, stride, dtype=dtype, **settings)(x)
 
     def subsample(self, x: Tensor, stride: int) -> Tensor:
         return x if stride == 1 else self.layer(layers.MaxPooling2D, 1, stride)(x)
