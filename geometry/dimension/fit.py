@@ -62,10 +62,10 @@ def require_most(usable: np.ndarray) -> None:
         raise UndefinedError("tied_distances", TIED)
 
 
-def mean_of(sample: Sample, local: Floats, k: int) -> Fit:
+def mean_of(sample: Sample, local: Floats, k: int, least_error: float = 0.0) -> Fit:
     """The mean of the anchors' own estimates. Those that ties leave without one are left out."""
     usable = np.isfinite(local)
     require_most(usable)
     value = local[usable].mean()
     influence = np.where(usable, local - value, 0) / usable.mean()
-    return with_error(value, standard_error(sample, influence, k), np.where(usable, local, np.nan))
+    return with_error(value, max(standard_error(sample, influence, k), least_error), np.where(usable, local, np.nan))
