@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cutplane.geometry.dimension.measure import Estimate, estimate, measure
+from cutplane.geometry.dimension.measure import Estimate, estimate, measure, sample_for
 from cutplane.geometry.dimension.sample import Sample
 from cutplane.geometry.points import Indices
 from cutplane.specs.intrinsic_estimators import USAGE, Request, least_k
@@ -39,10 +39,22 @@ def against_size(sample: Sample, known: Sequence[Estimate]) -> Iterator[tuple[in
             yield from ((size, one) for one in measure(subset, possible, settings if anchors_only else fewer))
 
 
+def _within(sample: Sample, members: Indices, requests: Sequence[Request]) -> Sample:
+    """A member whose neighbours are all members keeps them, so only the others are searched again."""
+    points, k = sample.points.subset(members), sample.indices.shape[1]
+    if not sample.is_whole or not 0 < k < len(members):
+        return sample_for(points, requests, sample.settings)
+    distances, neighbours = sample.distances[members], sample.indices[members]
+    indices = np.searchsorted(members, neighbours)
+    if len(again := np.flatnonzero((members.take(indices, mode="clip") != neighbours).any(axis=1))):
+        distances[again], indices[again] = sample.settings.search.nearest(points, again, k)
+    return Sample(points, np.arange(len(members)), distances, indices, sample.settings)
+
+
 def by_class(sample: Sample, known: Sequence[Estimate], labels: Indices) -> Iterator[tuple[int, int, Estimate]]:
     """Each class with its size. `labels` has one for each stored row. Neighbours come from the class alone."""
-    own = labels[sample.points.rows]
+    own, requests = labels[sample.points.rows], [done.request for done in known]
     for label in np.unique(own):
-        members = sample.points.subset(own == label)
-        for one in measure(members, [done.request for done in known], sample.settings):
-            yield int(label), len(members), one
+        members = _within(sample, np.flatnonzero(own == label), requests)
+        for request in requests:
+            yield int(label), len(members.points), estimate(members, request)

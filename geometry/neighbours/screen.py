@@ -1,13 +1,14 @@
 """Ruling out, cheaply and safely, the points that cannot be near any query of a tile."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.geometry.neighbours.sketch import Shadows, Sketch, narrowed
-from cutplane.geometry.parallel import slices
+from cutplane.geometry.parallel import in_parallel, slices
 from cutplane.geometry.points import Floats, Indices, Points, squared_lengths
 
 # Far more than float32 rounding moves a squared distance, as a share of the two squared lengths.
@@ -41,9 +42,11 @@ class _Level:
 
     def __init__(self, shadows: Shadows, width: int) -> None:
         self.width, self.cost = width, width + COMPARING_COST
-        shadows = narrowed(shadows, width)
-        # With these two columns, one matrix product gives squared distance minus reach.
-        self.table = np.column_stack([shadows, squared_lengths(shadows) * (1 - SLACK), np.ones_like(shadows[:, 0])])
+        # With two more columns, one matrix product gives squared distance minus reach.
+        self.table = np.ones((len(shadows), width + 2), np.float32)
+        for block in slices(len(shadows), CACHED_ROWS):
+            self.table[block, :width] = own = narrowed(shadows[block], width)
+            self.table[block, width] = squared_lengths(own) * (1 - SLACK)
 
     def weights(self, queries: Shadows, reach: Floats) -> NDArray[np.float32]:
         shadows = narrowed(queries, self.width)
@@ -70,7 +73,8 @@ class ShadowScreen:
         self.sketch = sketch
         shadows = sketch(panel)
         widest = shadows.shape[1]
-        self.levels = [_Level(shadows, width) for width in (*(w for w in COARSE_WIDTHS if 2 * w < widest), widest)]
+        widths = (widest, *(width for width in reversed(COARSE_WIDTHS) if 2 * width < widest))
+        self.levels = list(in_parallel(partial(_Level, shadows), widths))[::-1]
         self.next_costs = [*(level.cost for level in self.levels[1:]), panel.columns + MEASURING_COST]
 
     def batches(self, queries: Points, reach: Floats, count: int) -> Iterator[Indices]:

@@ -26,11 +26,19 @@ class Nearest:
     squares: Floats
     rows: Indices
 
+    @classmethod
+    def unknown(cls, queries: int, count: int) -> "Nearest":
+        return cls(np.full((queries, count), np.inf), np.full((queries, count), -1))
+
     def __getitem__(self, queries: Indices) -> "Nearest":
         return Nearest(self.squares[queries], self.rows[queries])
 
     def __setitem__(self, queries: Indices, found: "Nearest") -> None:
         self.squares[queries], self.rows[queries] = found.squares, found.rows
+
+
+def rounding_error(lengths: Floats, dtype: type[np.floating[Any]]) -> Floats:
+    return ROUNDINGS * float(np.finfo(dtype).eps) * lengths + (UNDERFLOW if dtype is np.float32 else 0)
 
 
 class _Tile:
@@ -41,9 +49,7 @@ class _Tile:
         offsets = queries.offsets(slice(None), self.origin, dtype)
         self.lengths = squared_lengths(offsets).astype(np.float64)
         self.weights = -2 * offsets
-        self.error = ROUNDINGS * float(np.finfo(dtype).eps) * self.lengths
-        if dtype is np.float32:
-            self.error += UNDERFLOW
+        self.error = rounding_error(self.lengths, dtype)
 
     def scores(self, panel: Points, batches: Iterable[Indices]) -> Iterator[tuple[NDArray[Any], Indices]]:
         """Blocks of squared distance minus `lengths`, each with the stored rows of its columns."""
@@ -56,22 +62,28 @@ class _Tile:
                 yield scores, panel.rows[batch[block]]
 
 
-def _merged(best: Nearest, scores: NDArray[Any], rows: Indices, lengths: Floats) -> Nearest:
+def nearer(best: Nearest, query: Indices, rows: Indices, squares: NDArray[Any]) -> Nearest:
+    """The nearest among `best` and some new distances, which come in the order of their `query`."""
     queries, count = best.squares.shape
+    counts = np.bincount(query, minlength=queries)
+    width = count + counts.max()
+    pooled = Nearest(np.full((queries, width), np.inf), np.zeros((queries, width), np.intp))
+    pooled.squares[:, :count], pooled.rows[:, :count] = best.squares, best.rows
+    starts = np.arange(queries) * width
+    places = np.arange(len(query)) + (starts + count + counts - counts.cumsum())[query]
+    pooled.squares.ravel()[places], pooled.rows.ravel()[places] = squares, rows
+    kept = np.argpartition(pooled.squares, count - 1, axis=1)[:, :count] + starts[:, None]
+    return Nearest(pooled.squares.take(kept), pooled.rows.take(kept))
+
+
+def _merged(best: Nearest, scores: NDArray[Any], rows: Indices, lengths: Floats) -> Nearest:
+    count = best.squares.shape[1]
     limit = (best.squares.max(axis=1) - lengths).astype(scores.dtype)
     if np.isinf(limit).any() and len(rows) > count:
         limit = np.minimum(limit, np.partition(scores, count - 1, axis=1)[:, count - 1])
     hits = np.flatnonzero(scores <= limit[:, None])
     query, column = np.divmod(hits, len(rows))
-    counts = np.bincount(query, minlength=queries)
-    width = count + counts.max()
-    squares, found = np.full((queries, width), np.inf), np.zeros((queries, width), np.intp)
-    squares[:, :count], found[:, :count] = best.squares, best.rows
-    starts = np.arange(queries) * width
-    places = np.arange(len(hits)) + (starts + count + counts - counts.cumsum())[query]
-    squares.ravel()[places], found.ravel()[places] = scores.take(hits) + lengths[query], rows[column]
-    kept = np.argpartition(squares, count - 1, axis=1)[:, :count] + starts[:, None]
-    return Nearest(squares.take(kept), found.take(kept))
+    return nearer(best, query, rows[column], scores.take(hits) + lengths[query])
 
 
 def _recompute(queries: Points, best: Nearest, doubtful: NDArray[np.bool_]) -> None:

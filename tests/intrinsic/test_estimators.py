@@ -6,7 +6,8 @@ from scipy.special import comb, digamma
 
 from cutplane.errors import InputError
 from cutplane.geometry.dimension import danco
-from cutplane.geometry.dimension.measure import ESTIMATORS, dimension, measure
+from cutplane.geometry.dimension.breakdowns import by_class
+from cutplane.geometry.dimension.measure import ESTIMATORS, dimension, estimate, measure, sample_for
 from cutplane.geometry.dimension.sample import Settings
 from cutplane.geometry.manifolds import BENCHMARK, manifold
 from cutplane.geometry.neighbours.search import Search
@@ -88,11 +89,31 @@ def test_the_interval_matches_the_spread_between_samples(estimator):
     assert 0.7 < claimed / np.std([fit.value for fit in fits]) < 2
 
 
+@pytest.mark.parametrize("name", ["sphere-3", "cube-10"])
+def test_the_interval_of_ess_allows_for_points_that_many_neighbourhoods_share(name):
+    fits = [dimension(manifold(name).sample(500, seed), "ess", k=50).fit for seed in range(40)]
+    mean = np.mean([fit.value for fit in fits])
+    assert sum(fit.low < mean < fit.high for fit in fits) >= 36
+    assert np.mean([fit.high - fit.low for fit in fits]) / (2 * 1.96) < 2 * np.std([fit.value for fit in fits])
+
+
 def test_anchors_agree_with_all_points_and_widen_the_interval():
     values = manifold("m6").sample(3000)
     whole, few = dimension(values).fit, dimension(values, anchors=200).fit
     assert few.low < whole.value < few.high
     assert few.high - few.low > 1.5 * (whole.high - whole.low)
+
+
+def test_a_class_has_the_estimate_of_its_rows_alone():
+    values = np.random.default_rng(0).standard_normal((600, 8))
+    labels = np.where(np.arange(600) < 15, 2, values[:, 0] > 0)
+    values[:, 0] += 2 * labels
+    requests = [checked_request(name, 20, pope=False) for name in ("mle", "tle")]
+    sample = sample_for(distinct_points(values), requests, Settings())
+    for label, _, found in by_class(sample, [estimate(sample, request) for request in requests], labels):
+        alone = dimension(values[labels == label], found.request.estimator, 20)
+        assert found.status == alone.status == ("ok" if label < 2 else "too_few_points")
+        assert label == 2 or (found.fit.low, found.fit.high) == pytest.approx((alone.fit.low, alone.fit.high), rel=1e-4)
 
 
 def test_all_estimators_share_one_search(monkeypatch):
@@ -143,9 +164,9 @@ def test_a_limit_is_a_status_with_a_reason():
 )
 def test_small_and_tied_data_gives_numbers_or_statuses(rows, columns, levels, anchors, seed):
     points = distinct_points(np.random.default_rng(seed).integers(levels, size=(rows, columns)))
-    for estimate in measure(points, EVERY, Settings(anchors)):
-        if estimate.fit:
-            assert 0 < estimate.fit.low <= estimate.fit.value <= estimate.fit.high < np.inf
+    for one in measure(points, EVERY, Settings(anchors)):
+        if one.fit:
+            assert 0 < one.fit.low <= one.fit.value <= one.fit.high < np.inf
         else:
-            assert estimate.status != "ok"
-            assert estimate.reason
+            assert one.status != "ok"
+            assert one.reason

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from cutplane.errors import InputError
-from cutplane.geometry.neighbours import search
+from cutplane.geometry.neighbours import mutual, search
 from cutplane.geometry.neighbours.search import Search
 from cutplane.geometry.points import distinct_points
 from cutplane.training.data.loading import load_dataset
@@ -60,6 +60,21 @@ def test_neighbours_are_exact(kind, columns):
 @given(st.sampled_from(KINDS), st.integers(40, 400), st.integers(2, 60), st.integers(1, 20), st.integers(0, 99))
 def test_any_shape_is_exact(kind, rows, columns, k, seed):
     assert_exact(awkward_data(kind, rows, columns, np.random.default_rng(seed)), k)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("k", [10, 200])
+def test_the_mutual_search_is_exact(kind, k, monkeypatch):
+    monkeypatch.setattr(search._Tiling, "screens_poorly", lambda *_: True)
+    monkeypatch.setattr(mutual, "BLOCK_ROWS", 90)
+    values = awkward_data(kind, 501, 70, np.random.default_rng(0))
+    assert_exact(np.concatenate([values[:3], values]), k)
+
+
+@pytest.mark.parametrize(("kind", "is_mutual"), [("float32", True), ("flat", False), ("twins", False)])
+def test_the_mutual_search_takes_over_where_it_gains(kind, is_mutual):
+    points = distinct_points(awkward_data(kind, 3000, 100, np.random.default_rng(0)))
+    assert search._Tiling(points, np.arange(len(points)), search.ShadowScreen).screens_poorly(11) == is_mutual
 
 
 def test_anchors_search_every_panel(monkeypatch):
