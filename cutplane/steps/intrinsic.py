@@ -1,6 +1,8 @@
 """`intrinsic`: the intrinsic dimension of data, and of a model's layers."""
 
+import ctypes
 import dataclasses
+import os
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,7 @@ from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.steps.intrinsic_data import Cloud, Source, load_cloud, sources
 from cutplane.steps.intrinsic_report import Findings, column_name, report
 from cutplane.tracking.lifecycle import open_run
+from cutplane.training.runtime import REQUIRE_GPU
 
 # Multiplications in a full search: about half a minute on a CPU, against seconds to import Keras and see a GPU.
 GPU_WORK = 1e13
@@ -31,8 +34,17 @@ def _work(spec: IntrinsicSpec, cloud: Cloud) -> int:
     return searched * min(spec.anchors or count, count) * count * cloud.points.columns
 
 
+def _may_have_gpu() -> bool:
+    """Asks for NVIDIA's driver, which takes no time, since asking Keras takes seconds."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return os.environ.get(REQUIRE_GPU) == "1"
+    return True
+
+
 def _screen(spec: IntrinsicSpec, cloud: Cloud) -> ScreenFactory:
-    if spec.device == "cpu" or (spec.device == "auto" and _work(spec, cloud) < GPU_WORK):
+    if spec.device == "cpu" or (spec.device == "auto" and not (_work(spec, cloud) >= GPU_WORK and _may_have_gpu())):
         return ShadowScreen
     from cutplane.probes.device_screen import DeviceScreen
     from cutplane.training.backend import HAS_GPU

@@ -1,3 +1,4 @@
+import ctypes.util
 import subprocess
 import sys
 
@@ -38,9 +39,17 @@ def test_bad_input_exits_2_without_a_run(cli, store, tmp_path):
     assert not store.search_runs([store.experiment_id])
 
 
-def test_plain_data_needs_no_keras():
-    check = "import sys, cutplane.steps.intrinsic; sys.exit('keras' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="this host has a GPU driver")
+def test_a_table_imports_no_framework_even_if_it_is_long_enough_for_a_gpu(store):
+    np.savetxt("x.csv", BASE, delimiter=",")
+    script = """if True:
+        import sys, cutplane.cli, cutplane.steps.intrinsic as step
+        step.GPU_WORK = 0
+        cutplane.cli.main(["intrinsic", "--dataset", "x.csv", "--estimators", "mle,pca"], standalone_mode=False)
+        print(sorted({"tensorflow", "keras", "jax", "torch"} & set(sys.modules)))"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "300 distinct rows of 40 values" in printed
+    assert printed.endswith("\n[]\n")
 
 
 def test_classes_and_points_find_their_own_dimension(store):
