@@ -75,7 +75,7 @@ def run(spec: CompareSpec) -> Result:
         pool = Pool(first.pool.split, first.pool.rows, np.take(outputs, first.pool.labels))
         second = dataclasses.replace(second, pool=pool)
     own_targets = tuple("+".join(str(outputs[index]) for index in target.classes) for target in targets)
-    other_sweep, _ = prepare(dataclasses.replace(spec, targets=own_targets), second)
+    other_sweep, _ = prepare(dataclasses.replace(spec, targets=own_targets, class_sample=None), second)
     paired = PairedSweep(sweep, other_sweep, outputs)
     with open_run(spec, [*first.digests, *second.digests]) as tracked:
         with watched(tracked, paired.load, paired.save) as on_progress:

@@ -15,6 +15,7 @@ from cutplane.probes.summary import Document
 from cutplane.result import Result
 from cutplane.specs.compare import CompareSpec
 from cutplane.steps.inputs import NEAR_CHANCE, Subject
+from cutplane.steps.probe_report import sample_notice
 from cutplane.tracking.run import Run
 
 RESULT_VERSION = 1
@@ -78,6 +79,7 @@ def _warnings(
     spec: CompareSpec, subjects: Sequence[Subject], paired: PairedSweep, found: Sequence[Results]
 ) -> list[str]:
     warnings = [f"Model {m.upper()}: {s.warning}" for m, s in zip(MODELS, subjects, strict=True) if s.warning]
+    warnings += filter(None, [sample_notice(spec, len(paired.outputs))])
     if list(paired.outputs) != sorted(paired.outputs):
         warnings.append("Model B gives the classes in another order. Targets are numbered as A numbers them.")
     if agreement(subjects[0].log_probs, subjects[1].log_probs[:, paired.outputs]) < NEAR_CHANCE:
