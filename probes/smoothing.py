@@ -1,7 +1,8 @@
 """A gradient that sees as far as the next step goes.
 
 The true gradient of a ReLU network changes at every kink, and leads a long step into the nearest dip. Here each kink
-is blurred, in the backward pass only, by about as much as the step will move that layer. Outputs stay exact.
+is blurred, in the backward pass only, by about as much as the step will move that channel. Outputs stay exact.
+Channels are measured apart, so that rescaling one, as folding a batch normalisation does, changes nothing.
 """
 
 import dataclasses
@@ -14,6 +15,7 @@ from cutplane.probes.classifier import Classifier
 from cutplane.training.runtime import Tensor
 
 NUDGE = 0.1
+TINY = 1e-20
 # Keeps sharpness finite in 16 bits.
 MAX_SHARPNESS = 1e4
 
@@ -30,11 +32,16 @@ def _relu_inputs(classifier: Classifier, pixels: NDArray[np.float32]) -> list[ND
     return seen
 
 
-@dataclass(frozen=True)
-class Smoothing:
-    """`sensitivities` say how far the inputs of each ReLU move for a unit move of the pixels."""
+def _by_channel(change: NDArray[np.float32], channel_axis: int) -> NDArray[np.float32]:
+    channel = channel_axis if change.ndim == 4 else change.ndim - 1
+    return np.sqrt(np.mean(change**2, axis=(0, *set(range(1, change.ndim)) - {channel}), keepdims=True))
 
-    sensitivities: tuple[float, ...]
+
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """For each ReLU, `reaches` say how far the pixels move for a unit move of each channel's input, or are None."""
+
+    reaches: tuple[Tensor | None, ...]
 
     @classmethod
     def measure(cls, classifier: Classifier, examples: NDArray[np.float32]) -> "Smoothing":
@@ -42,22 +49,28 @@ class Smoothing:
         nudge = np.random.default_rng(0).standard_normal(flat.shape, np.float32) * NUDGE * (np.abs(flat).mean() or 1)
         length = float(np.linalg.norm(nudge, axis=1).mean())
         layers = zip(_relu_inputs(classifier, flat), _relu_inputs(classifier, flat + nudge), strict=True)
-        return cls(tuple(float(np.sqrt(np.mean((after - before) ** 2))) / length for before, after in layers))
+        runtime, reaches = classifier.runtime, []
+        for before, after in layers:
+            # Some ReLUs work on weights, or on pieces of an image laid out as a batch.
+            is_by_row = before.ndim > 1 and len(before) == len(flat)
+            reach = length / np.maximum(_by_channel(after - before, runtime.channel_axis), TINY) if is_by_row else None
+            reaches.append(None if reach is None else runtime.ops.convert_to_tensor(reach.astype(np.float32)))
+        return cls(tuple(reaches))
 
     def blurred(self, classifier: Classifier, lengths: Tensor) -> Classifier:
         """The same classifier, with the gradient of each row blurred over its length in pixel space."""
         runtime = classifier.runtime
 
         def logits(flat: Tensor) -> Tensor:
-            sensitivities = iter(self.sensitivities)
+            reaches = iter(self.reaches)
 
             def sharpness(values: Tensor) -> Tensor | None:
-                sensitivity = next(sensitivities, 0.0)
-                if not sensitivity > 0 or tuple(values.shape[:1]) != tuple(flat.shape[:1]):
+                if (reach := next(reaches, None)) is None or tuple(values.shape[:1]) != tuple(flat.shape[:1]):
                     return None
-                return runtime.ops.minimum(1 / (sensitivity * lengths), MAX_SHARPNESS)
+                each = runtime.ops.reshape(lengths, (-1, *[1] * (len(values.shape) - 1)))
+                return runtime.ops.minimum(reach / each, MAX_SHARPNESS)
 
             with runtime.blurred_relus(sharpness):
                 return classifier.logits(flat)
 
-        return dataclasses.replace(classifier, logits=logits) if self.sensitivities else classifier
+        return dataclasses.replace(classifier, logits=logits) if self.reaches else classifier

@@ -121,7 +121,7 @@ class BallDescent(Solver):
         )
         velocity = self.MOMENTUM * state["velocity"] + direction
         moved = theta + velocity * (length / self._length(velocity))
-        moved = moved * ops.minimum(1.0, radius / self._length(moved))
+        moved = moved * ops.minimum(radius / self._length(moved), 1.0)
 
         finest = ops.where(is_boundary, self.FINEST_BOUNDARY_STRIDE, self.FINEST_STRIDE)
         is_flat = slope <= 1e-3 * self._length(gradient) + 1e-12

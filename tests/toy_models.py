@@ -50,6 +50,7 @@ def convolutional():
     model.set_weights(
         [rng.uniform(0.2, 1, w.shape) if w.ndim == 1 else rng.normal(size=w.shape) for w in model.weights]
     )
+    model.layers[-1].bias.assign_sub(np.mean(model(images()[0]), axis=0))
     return model
 
 

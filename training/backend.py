@@ -24,7 +24,7 @@ def _native_stderr_held() -> Iterator[None]:
         os.dup2(held.fileno(), 2)
         try:
             yield
-        except BaseException:
+        except Exception:
             held.seek(0)
             os.write(original, held.read())
             raise
@@ -92,7 +92,7 @@ def _with_soft_gradient(values: Tensor, output: Tensor, sharpness: Tensor) -> Te
     @ops.custom_gradient
     def soft(values: Tensor, output: Tensor, sharpness: Tensor) -> Tensor:
         def backward(upstream: Tensor) -> Tensor:
-            gate = ops.reshape(ops.reshape(values, (values.shape[0], -1)) * sharpness, values.shape)
+            gate = values * sharpness
             if USES_XLA:
                 return upstream * ops.sigmoid(gate), None, None
             # The same in one pass over memory.
@@ -107,6 +107,7 @@ class _KerasRuntime:
     name = NAME
     ops: Any = ops
     has_gpu = HAS_GPU
+    channel_axis = 3
     has_serial_ops = not USES_XLA and os.environ.get("TF_NUM_INTRAOP_THREADS") == "1"
 
     def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -13,7 +13,7 @@ from cutplane.errors import CutplaneError, InputError
 
 Tensor = Any
 Function = Callable[[Tensor], Tensor]
-# Given a ReLU's input, the sharpness of each row's blur, or None to leave the gradient exact.
+# Given a ReLU's input, the sharpness of the blur for each row and channel, or None to leave the gradient exact.
 Sharpness = Callable[[Tensor], Tensor | None]
 
 REQUIRE_GPU = "CUTPLANE_REQUIRE_GPU"
@@ -25,6 +25,8 @@ class Runtime(Protocol):
     name: str
     ops: Any
     has_gpu: bool
+    # Of a batch of feature maps.
+    channel_axis: int
     # Whether each operation keeps to one core while batches run side by side.
     has_serial_ops: bool
 

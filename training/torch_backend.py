@@ -70,7 +70,7 @@ class Intercepted(torch.overrides.TorchFunctionMode):
 class _BlurredRelu(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, sharpness: Tensor, in_place: bool) -> Tensor:
-        context.gate = (values * sharpness.reshape(-1, *[1] * (values.ndim - 1))).sigmoid_()
+        context.gate = (values * sharpness).sigmoid_()
         if not in_place:
             return values.relu()
         context.mark_dirty(values)
@@ -85,6 +85,7 @@ class _TorchRuntime:
     name = "torch"
     ops: Any = _Ops()
     has_gpu = DEVICE.type != "cpu"
+    channel_axis = 1
     has_serial_ops = not has_gpu
 
     def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -117,7 +117,7 @@ def test_relus_are_blurred_as_in_keras(in_place):
     assert_same(blurred(convolutional_twin(in_place)), blurred(convolutional()))
 
 
-@pytest.mark.parametrize("protocol", [{"protocol": "paper"}, {"radius": 0.6}, {"radius": 0.6, "nonzeros": 9}])
+@pytest.mark.parametrize("protocol", [{"protocol": "paper", "learning_rate": 0.002}, {"radius": 0.15}, {"radius": 0.6, "nonzeros": 9}])
 def test_the_same_weights_give_the_same_d_star_in_keras_and_pytorch(protocol):
     x = images()[0]
     targets = [Target((1,), 3), Target((2,), 3)]
@@ -204,7 +204,7 @@ def test_a_module_goes_through_every_entry_point_and_a_pickle_needs_trust(store)
     assert (probed["clean_accuracy"], torch.get_num_threads()) == (1, threads)
     assert cutplane.robustness(**job, corruptions="none", pgd_steps=2)["clean_accuracy"] == 1
     assert cutplane.section(**job, resolution=8)["shares"]
-    assert {row["layer"] for row in cutplane.intrinsic(**job)["layers"]} == {"input", "1", "2", "3"}
+    assert {row["layer"] for row in cutplane.intrinsic(**job)["by_layer"]} == {"input", "1", "2", "3"}
     torch.save(job["model"], "whole.pt")
     torch.save(job["model"].state_dict(), "weights.pt")
     with pytest.raises(InputError, match="--trust-model"):
