@@ -10,7 +10,7 @@ from cutplane.api import execute
 from cutplane.k8s.commands import k8s
 from cutplane.options import JSON_OPTION, Given, as_command, options_of, show, values_of
 from cutplane.specs import SPECS, RunSpec
-from cutplane.specs.process import process_environment
+from cutplane.specs.process import collect_rarely, process_environment
 
 
 def _enter_callers_folder() -> None:
@@ -29,6 +29,7 @@ def _enter_callers_folder() -> None:
 @click.option("--from-mlflow-run", is_flag=True, hidden=True)
 def main(from_mlflow_run: bool) -> None:
     """Measure the geometry of a classifier. Every measurement is an MLflow run."""
+    collect_rarely()
     if from_mlflow_run:
         _enter_callers_folder()
 

@@ -74,6 +74,7 @@ class KubernetesBackend(AbstractBackend):
             settings, client = read_settings(None, given), connect()
             with store_errors():
                 spec = _spec(entry_point, params, client.get_experiment(experiment_id).name)
+                # The run is made only once the work is known to be new and acceptable.
                 work = dataclasses.replace(make_work(spec, settings), run_id="")
                 cluster = Cluster(settings.namespace)
                 if earlier := submissions.standing(cluster, work, settings):

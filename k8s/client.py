@@ -132,18 +132,14 @@ class Cluster:
         with suppress(NotFoundError):
             self._call(self._core.delete_namespaced_config_map, name=name)
 
-    def last_line(self, pod: str) -> str:
+    def log(self, pod: str, **options: Any) -> Iterator[bytes]:
         with self._errors():
-            answer = self._core.read_namespaced_pod_log(
-                pod, self.namespace, tail_lines=1, _preload_content=False, _request_timeout=TIMEOUT_SECONDS
-            )
-            return "".join(answer.data.decode(errors="replace").strip().splitlines()[-1:])
+            answer: Any = self._core.read_namespaced_pod_log(pod, self.namespace, _preload_content=False, **options)
+            yield from answer.stream()
 
-    def log(self, pod: str, *, follow: bool) -> Iterator[bytes]:
-        with self._errors():
-            yield from self._core.read_namespaced_pod_log(
-                pod, self.namespace, follow=follow, _preload_content=False
-            ).stream()
+    def last_line(self, pod: str) -> str:
+        tail = b"".join(self.log(pod, tail_lines=1, _request_timeout=TIMEOUT_SECONDS))
+        return "".join(tail.decode(errors="replace").strip().splitlines()[-1:])
 
 
 def check_cluster() -> str:

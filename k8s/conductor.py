@@ -44,7 +44,7 @@ def _run_stage(cluster: Cluster, name: str, stage: str, *, is_due: bool) -> dict
 
 def run_stages(cluster: Cluster, name: str, stages: Sequence[Stage], is_due: Callable[[Stage], bool]) -> dict[str, str]:
     """One at a time, so that the parallelism bounds the whole submission. Gives the causes of failure by task key."""
-    failures = {}
+    failures: dict[str, str] = {}
     for stage in stages:
         failed = _run_stage(cluster, name, stage.name, is_due=is_due(stage))
         failures |= {stage.tasks[index].key: cause for index, cause in failed.items()}

@@ -44,6 +44,7 @@ def _environment(work: Work, settings: ClusterSpec, has_gpu: bool) -> list[Manif
         "MLFLOW_TRACKING_URI": settings.tracking_uri,
         SUBMISSION_VARIABLE: work.name,
         "CUTPLANE_CACHE": CACHE_MOUNT,
+        "HF_HOME": f"{CACHE_MOUNT}/huggingface",
         **_filled(CUTPLANE_DATA=work.mount),
         # Some container runtimes show every GPU to a pod that asked for none.
         **({"CUTPLANE_REQUIRE_GPU": "1"} if has_gpu else {"CUDA_VISIBLE_DEVICES": "-1"}),

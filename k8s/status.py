@@ -127,7 +127,7 @@ def status(cluster: Cluster, name: str) -> Result:
     jobs = require_jobs(cluster, name)
     overall, pods, events = state_of(jobs), cluster.pods(name, succeeded=False), cluster.warnings()
     stages = [_stage(job, overall) for job in jobs]
-    problems = [
+    problems: list[Object] = [
         {"task": stage_of(job) + f"/{index}" * (index is not None and len(jobs) > 1 and job is not jobs[-1])}
         | {"state": state, "cause": cause}
         for job in jobs

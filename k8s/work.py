@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from cutplane import console
 from cutplane.errors import InputError
 from cutplane.specs import RunSpec, StudySpec
 from cutplane.specs.cluster import ClusterSpec
@@ -21,10 +22,12 @@ from cutplane.studies.reader import StudyFile, read_study
 from cutplane.studies.schema import Study
 from cutplane.studies.task import SPEC_TYPES, Task, digest_of
 from cutplane.tracking.credentials import redact
+from cutplane.training.data.named import NAMED
 
 WORK_VERSION = 1
 # `kubectl apply` keeps a copy of each object in an annotation, which may hold 256 KiB.
 MAX_BYTES = 150_000
+MANY_PODS = 20
 SHARDS, MERGE = "shards", "merge"
 SAME_VERSION = "Build the image from the version of cutplane that submits, then cancel and submit again."
 
@@ -46,6 +49,10 @@ class UnseenFiles(Files):
         if value.startswith("~") or not PurePosixPath(path).is_relative_to(self.mount):
             raise InputError(f"Pods cannot read {value}. Put it on the data volume, which they see at {self.mount}.")
         return path, None
+
+
+def _downloads(task: Task) -> bool:
+    return task.parameters.get("dataset") in NAMED or task.parameters.get("corruption_source") == "official"
 
 
 def _runs_a_model(task: Task) -> bool:
@@ -181,4 +188,7 @@ def make_work(spec: RunSpec, settings: ClusterSpec) -> Work:
         raise InputError("A URI holds credentials, which must stay out of manifests. Put them in one of --env-secrets.")
     if len(text) > MAX_BYTES:
         raise InputError(f"The study takes over {MAX_BYTES:,} bytes, too many for `kubectl apply`. Split it.")
+    tasks = [task for stage in work.outline for task in stage.tasks]
+    if len(tasks) > MANY_PODS and not (mount or settings.cache_volume) and any(map(_downloads, tasks)):
+        console.note(f"Warning: up to {len(tasks)} pods will each download their data. Give --cache-volume.")
     return work

@@ -1,7 +1,16 @@
 """Settings that last for a whole process. The Python API never makes them, because the process is its user's."""
 
+import atexit
+import gc
+
 # One Python thread cannot feed more batches than this.
 MAX_BATCHES_SIDE_BY_SIDE = 8
+
+
+def collect_rarely() -> None:
+    """The libraries hold a million objects, and walking them again and again takes a third of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def process_environment(entry_point: str) -> dict[str, str]:

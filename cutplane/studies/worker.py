@@ -1,11 +1,11 @@
 """Running tasks: a worker process answers each request on stdin with a line on stdout."""
 
 import _thread
+import contextlib
 import importlib
 import json
 import os
 import queue
-import signal
 import sys
 import tempfile
 import threading
@@ -17,7 +17,9 @@ from typing import Any
 from filelock import FileLock
 
 from cutplane.errors import CutplaneError, InputError, host_errors
+from cutplane.interrupts import stoppable
 from cutplane.result import Result
+from cutplane.specs.process import collect_rarely
 from cutplane.studies.task import Task
 from cutplane.tracking.credentials import redact
 from cutplane.tracking.outages import outage_seconds, patience
@@ -74,8 +76,7 @@ def main() -> None:
     """The end of stdin interrupts the task, which checkpoints. So a worker never outlives its study."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+    collect_rarely()
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -85,9 +86,7 @@ def main() -> None:
         _thread.interrupt_main()
         requests.put(b"")
 
-    try:
+    with contextlib.suppress(KeyboardInterrupt), stoppable():
         threading.Thread(target=listen, daemon=True).start()
         while line := requests.get():
             print(json.dumps(_answer(json.loads(line))), file=answers, flush=True)
-    except KeyboardInterrupt:
-        pass

@@ -34,6 +34,7 @@ class Container:
     process: subprocess.Popen | None = None
     deadline: float | None = None
     reason: str | None = None
+    is_deaf: bool = False
 
     @property
     def name(self):
@@ -122,9 +123,9 @@ class Kubelet:
         assert self._error is None
         return [container for container in list(self._running.values()) if container.stage == stage]
 
-    def evict(self, container):
+    def evict(self, container, **options):
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": container.name}}
-        self.plane.api("POST", f"{self.prefix}/pods/{container.name}/eviction", body)
+        self.plane.api("POST", f"{self.prefix}/pods/{container.name}/eviction", body | {"deleteOptions": options})
 
     def _mounts(self, pod, home):
         """Folders of this host, by mount path."""
@@ -230,7 +231,8 @@ class Kubelet:
             container.deadline = time.monotonic() + container.pod["metadata"]["deletionGracePeriodSeconds"]
             container.process.terminate()
             # A test may have paused it, to catch it at a certain point.
-            container.process.send_signal(signal.SIGCONT)
+            if not container.is_deaf:
+                container.process.send_signal(signal.SIGCONT)
 
     def _loop(self):
         selector = f"spec.nodeName={self.node},status.phase!=Succeeded,status.phase!=Failed"

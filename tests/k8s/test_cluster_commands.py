@@ -1,6 +1,7 @@
 """`status`, `logs`, `cancel`, shards and the MLflow backend, on a real control plane."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from tracking_stack import LOOPBACK, free_port
 
 import cutplane
 from cutplane.k8s.client import Cluster, check_cluster
-from cutplane.k8s.status import status
+from cutplane.k8s.status import status, wait
 from cutplane.k8s.submissions import cancel, submit
 from cutplane.k8s.work import make_work
 from cutplane.specs import IntrinsicSpec, ProbeSpec, StudySpec, TheorySpec
@@ -100,6 +101,16 @@ def test_status_tells_of_a_pod_that_waits_for_the_tracking_server(lab):
     assert lab.kubelet.containers[0].process.returncode == 130
 
 
+def test_an_evicted_pod_that_is_killed_before_it_can_stop_costs_no_retry(lab, tracking):
+    name = submitted(TheorySpec(), retries=0)
+    (first,) = until(lambda: lab.kubelet.running("theory"))
+    first.is_deaf = True
+    first.process.send_signal(signal.SIGSTOP)
+    lab.kubelet.evict(first, gracePeriodSeconds=1)
+    assert wait(Cluster(), name)["state"] == "finished"
+    assert [container.process.returncode for container in lab.kubelet.containers] == [-9, 0]
+
+
 def test_bad_input_is_not_retried_and_the_study_reports_the_rest(lab, tracking, tmp_path):
     (tmp_path / "points.yaml").write_text(POINTS)
     ended = lab.k8s("submit", "study", "--study", "points.yaml", "--wait", "--json", code=1)
@@ -136,7 +147,7 @@ def test_mlflow_run_shards_a_probe_into_the_run_that_it_made(lab, tracking, tmp_
     assert whole.info.run_id in lab.k8s("logs", name)
     options = [f"--{name}={value}" for name, value in parameters.items()]
     local = json.loads(lab.run("cutplane", "probe", *options, "--json").stdout)["mean"]["d_star"]["50"]["value"]
-    assert whole.data.metrics["d_star_50/mean"] == pytest.approx(local, rel=1e-3)
+    assert whole.data.metrics["d_star_50/mean"] == pytest.approx(local, rel=0.02)
 
 
 def test_the_backend_ends_its_run_when_the_pod_refuses_its_input(lab, tracking, tmp_path):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ OUTAGE_SECONDS = 30
 
 
 def assert_alike(rows, expected):
-    """A probe's last bits depend on which planes happen to share a batch."""
+    """The fitted d* differs in its last digits from one process to another."""
     pd.testing.assert_frame_equal(pd.DataFrame(rows), pd.DataFrame(expected), rtol=1e-4)
 
 
@@ -112,19 +113,20 @@ def test_an_applied_study_gives_the_local_numbers_and_shows_no_password(lab, tra
     manifests = lab.k8s("render", *study)
     name = next(yaml.safe_load_all(manifests))["metadata"]["name"]
     lab.apply(manifests)
-    until(lambda: lab.kubelet.running("train"))
-    assert lab.apply(manifests).count("created") == 0
+    for stage in ("train", "probe"):
+        until(partial(lab.kubelet.running, stage))
+        assert "created" not in lab.apply(manifests)
     assert lab.k8s("status", name, "--wait", "--json")["state"] == "finished"
     check_like_local(lab, tracking, local, tmp_path)
     assert "Robust models have a lower d*" in lab.k8s("logs", name)
     assert "Task: models train_size=120" in lab.k8s("logs", name, "train/2")
 
+    started = [container.stage for container in lab.kubelet.containers]
+    assert started.count("train") == 4
     lab.apply(manifests)
     assert lab.k8s("submit", *study, "--json")["is_new"] is False
     assert lab.k8s("submit", "correlate", "--study", "tiny", "--wait", "--json")["state"] == "finished"
-    assert Counter(container.stage for container in lab.kubelet.containers) == Counter(
-        train=4, probe=4, robustness=4, conductor=1, correlate=1
-    )
+    assert [container.stage for container in lab.kubelet.containers] == [*started, "correlate"]
     correlated = json.loads(stored(tracking, tracking.runs()[-1].info.run_id, "result.json", tmp_path).read_text())
     assert_alike(correlated["correlations"], local[3]["correlations"])
 
@@ -154,6 +156,8 @@ def test_a_submitted_study_outlasts_a_kill_an_eviction_and_an_outage(lab, tracki
     name = lab.k8s("submit", *study, "--retries", 1, "--json")["name"]
     training, trained = caught(lab, tracking, "train", lambda run: CHECKPOINT_TAG in run.data.tags)
     training.kill()
+    until(lambda: tracking.runs(f"tags.`{ENTRY_POINT_TAG}` = 'study'"))
+    lab.kubelet.evict(*lab.kubelet.running("conductor"))
 
     scoring, _ = caught(lab, tracking, "robustness")
     server.stop()
