@@ -31,7 +31,7 @@ class IntrinsicSpec(ClassifierSpec):
     dataset: Any = parameter(
         None,
         Source(),
-        "A known name, an .npz, .npy, .csv, .tsv or .parquet file, or an IDX, CIFAR or image folder. "
+        "A known name, an .npz, .npy, .csv, .tsv, .jsonl or .parquet file, or an IDX, CIFAR or image folder. "
         "By default, what the model was trained on, or the bundled sample.",
     )
     estimators: tuple[str, ...] = parameter(("mle",), Several(click.STRING), f"`all`, or some of {', '.join(USAGE)}.")
@@ -58,9 +58,15 @@ class IntrinsicSpec(ClassifierSpec):
         Integer(2, 10**8),
         "Use this many random rows. By default all, or 2,500 from a manifold and 10,000 from a generator.",
     )
+    columns: tuple[str, ...] | None = parameter(
+        None,
+        Several(click.STRING),
+        "A table's coordinates: names, places from 1, or patterns such as emb_*.",
+        late=True,
+    )
     label_column: str | None = parameter(None, click.STRING, "A table's labels: a name, a place from 1, or `none`.")
     ignore_columns: tuple[str, ...] | None = parameter(
-        None, Several(click.STRING), "A table's columns to leave out, by name or place.", unset="none"
+        None, Several(click.STRING), "A table's columns to leave out, given as for --columns.", unset="none"
     )
     manifold: tuple[str, ...] | None = parameter(
         None,
@@ -115,7 +121,7 @@ class IntrinsicSpec(ClassifierSpec):
         if "twonn" not in names:
             self.refuse_unused(("twonn_trim",), "without --estimators twonn")
         if self.manifold or self.generator is not None:
-            self.refuse_unused(("split", "label_column", "ignore_columns", "model"), f"with {sources[0]}")
+            self.refuse_unused(("split", "columns", "label_column", "ignore_columns", "model"), f"with {sources[0]}")
         if self.generator is None:
             self.refuse_unused(("latent_dims",), "without --generator")
         if self.noise_dim is None:

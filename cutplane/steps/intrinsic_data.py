@@ -15,7 +15,8 @@ from cutplane.specs.intrinsic import POPE_SIDE, IntrinsicSpec
 from cutplane.training.data.arrays import assemble
 from cutplane.training.data.dataset import Dataset, EmptyDataError, Split
 from cutplane.training.data.loading import load_dataset
-from cutplane.training.data.staging import require_room, staged
+from cutplane.training.data.memory import require_room
+from cutplane.training.data.staging import staged
 from cutplane.training.data.tables import Columns
 from cutplane.training.data.variants import resized, with_noise
 
@@ -69,14 +70,17 @@ def _generated(spec: IntrinsicSpec) -> Iterator[Source]:
         yield Source(f"d_{dim}", partial(generator.dataset, dim, spec.samples or GENERATED_SAMPLES, spec.seed), dim)
 
 
+def stated_columns(spec: IntrinsicSpec) -> Columns:
+    return Columns(spec.label_column, spec.ignore_columns or (), spec.columns or ())
+
+
 def sources(spec: IntrinsicSpec) -> list[Source]:
     if spec.generator is not None:
         return list(_generated(spec))
     if spec.manifold:
         known = {name.lower(): manifold(name) for name in (BENCHMARK if spec.manifold == ("all",) else spec.manifold)}
         return [Source(name, partial(_manifold_data, spec, name, one), one.dim) for name, one in known.items()]
-    columns = Columns(spec.label_column, spec.ignore_columns or ())
-    return [Source("data", partial(load_dataset, spec.dataset, None, columns))]
+    return [Source("data", partial(load_dataset, spec.dataset, None, stated_columns(spec)))]
 
 
 def chosen_split(spec: IntrinsicSpec, dataset: Dataset) -> Split:

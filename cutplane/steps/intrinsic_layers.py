@@ -16,10 +16,10 @@ from cutplane.probes.layers import Representations, Stage
 from cutplane.probes.models.adapter import input_adapter
 from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.steps.inputs import BUNDLED_MODEL, Subject, load_model_data, load_models, load_subject
-from cutplane.steps.intrinsic_data import chosen_split, require_enough, varied
+from cutplane.steps.intrinsic_data import chosen_split, require_enough, stated_columns, varied
 from cutplane.training.data.dataset import Dataset
 from cutplane.training.data.loading import load_dataset
-from cutplane.training.data.tables import UNSTATED, Columns
+from cutplane.training.data.tables import UNSTATED
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ def load_network(spec: IntrinsicSpec) -> Network:
     if isinstance(spec.model[0], str) and spec.model[0] == "bundled":
         spec = dataclasses.replace(spec, model=(str(BUNDLED_MODEL),))
     (model,), (origin,) = load_models(spec.model, trusted=spec.trust_model)
-    columns = Columns(spec.label_column, spec.ignore_columns or ())
+    columns = stated_columns(spec)
     dataset = load_model_data(spec, model, origin) if columns == UNSTATED else load_dataset(spec.dataset, None, columns)
     # Pope's 32×32 is for the pixels' own estimate. The model takes the size it was built for.
     seen = varied(spec, dataset, spec.resize)

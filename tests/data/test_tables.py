@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,6 +112,69 @@ def test_a_label_column(read, text, columns):
 def test_what_is_ambiguous_or_broken_is_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+WIDE = BASE[:60] @ np.random.default_rng(0).standard_normal((40, 400))
+EMBEDDING = pd.DataFrame(WIDE[:, :12]).add_prefix("emb_")
+ABOUT = {"time": 1.7e9 + 1e5 * BASE[:60, 0], "text": [f'a, "{i}"\nb' for i in range(60)], "stars": LABELS[:60]}
+PRINTED = {
+    "list": np.ndarray.tolist,
+    "array over many lines": str,
+    "repr": repr,
+    "list of NumPy numbers": list,
+    "tensor": lambda vector: f"tensor([{vector.tolist()}], device='cuda:0')",
+    "tuple": lambda vector: tuple(vector.tolist()),
+    "PostgreSQL": lambda vector: "{" + ",".join(map(str, vector)) + "}",
+    "joined": lambda vector: " ".join(map(str, vector)),
+}
+
+
+@pytest.mark.parametrize("form", PRINTED)
+def test_a_column_of_printed_vectors_is_the_embedding_whatever_stands_beside_it(read, form):
+    text = pd.DataFrame({**ABOUT, "embedding": list(map(PRINTED[form], WIDE))}).to_csv()
+    np.testing.assert_allclose(read(text).train.samples, WIDE, atol=1e-7)
+
+
+def test_vectors_that_numpy_cut_short_are_refused(read):
+    with pytest.raises(InputError, match=r"line 2 .* column 'v' .* cut short"):
+        read(pd.DataFrame({"time": ABOUT["time"], "v": list(np.tile(WIDE, 3))}).to_csv(index=False))
+
+
+def test_numbers_beside_a_numbered_series_are_left_out_unless_asked_for(read, capsys):
+    text = EMBEDDING.assign(**ABOUT).to_csv(index=False)
+    np.testing.assert_allclose(read(text).train.samples, EMBEDDING)
+    assert "column 'time', column 'text', column 'stars'" in capsys.readouterr().err
+    assert read(text, coordinates=("emb_*", "stars"), ignored=("emb_1?",)).train.shape == (11,)
+    with pytest.raises(InputError, match="column 'text' holds"):
+        read(text, coordinates=("*",))
+
+
+def test_a_column_that_rules_the_distances_and_labels_spelled_two_ways_are_warned_of(read, capsys):
+    read(
+        EMBEDDING.assign(time=ABOUT["time"], pet=["Cat", *["cat", "dog"] * 29, "cat"]).to_csv(index=False, header=False)
+    )
+    printed = capsys.readouterr().err
+    assert "column 13 has 100% of the variance" in printed
+    assert "'Cat' and 'cat' are taken as two classes" in printed
+
+
+@pytest.mark.parametrize("header", ["", "60 400\n"])
+def test_word_vectors(read, header):
+    words = ["the", ",", '"', ";", "#", "null", "1990", *(f"w{i}" for i in range(53))]
+    text = header + "".join(f"{word} {' '.join(map(str, row))}\n" for word, row in zip(words, WIDE, strict=True))
+    np.testing.assert_allclose(read(text, "x.vec").train.samples, WIDE)
+
+
+def test_packed_text_json_lines_and_a_folder_of_parquet_files(read, tmp_path):
+    frame = pd.DataFrame({**ABOUT, "embedding": VALUES.tolist()})
+    lines = frame.to_json(lines=True, orient="records", double_precision=15).encode()
+    for name, data in {"x.CSV.gz": gzip.compress(HEADED.encode()), "x.jsonl": lines}.items():
+        np.testing.assert_allclose(read(data, name).train.samples, VALUES)
+    frame[:25].to_parquet(tmp_path / "part-0.parquet")
+    frame[25:].to_parquet(tmp_path / "part-1.parquet")
+    np.testing.assert_allclose(load_dataset(tmp_path).train.samples, VALUES)
+    with pytest.raises(InputError, match=r"no column of numbers .* column 'image'"):
+        load_dataset(pd.DataFrame({"image": [b"\x89PNG" + bytes([i]) for i in range(60)], "label": NAMES}))
 
 
 def test_whole_numbers_can_be_kept_as_a_coordinate(read):

@@ -1,6 +1,7 @@
 """The binary layouts in which MNIST (IDX) and CIFAR are published."""
 
 import gzip
+import math
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from cutplane.errors import InputError, reading
 from cutplane.training.data.arrays import Part, assemble
 from cutplane.training.data.dataset import Dataset
+from cutplane.training.data.memory import require_room_to_read
 
 IDX_UNSIGNED_BYTE = b"\x00\x00\x08"
 CIFAR_SHAPE = (3, 32, 32)
@@ -16,12 +18,13 @@ REMEDY = "The file is damaged or cut short. Download it again."
 
 
 def _idx_array(path: Path) -> NDArray[np.uint8]:
-    with reading(path, REMEDY):
-        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        if raw[:3] != IDX_UNSIGNED_BYTE:
+    with reading(path, REMEDY), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        if file.read(3) != IDX_UNSIGNED_BYTE:
             raise ValueError("it does not start as an IDX file of bytes does")
-        shape = np.frombuffer(raw, ">u4", count=raw[3], offset=4)
-        return np.frombuffer(raw, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+        shape = np.frombuffer(file.read(4 * ord(file.read(1))), ">u4").tolist()
+        require_room_to_read(path, size := math.prod(shape))
+        # Asking for one byte more finds a file that is too long, and makes gzip check its sum.
+        return np.frombuffer(file.read(size + 1), np.uint8).reshape(shape)
 
 
 def _idx_file(folder: Path, pattern: str) -> Path | None:
@@ -43,6 +46,7 @@ def read_idx(folder: Path, names: tuple[str, ...] = ()) -> Dataset | None:
 
 
 def _cifar_part(paths: list[Path], label_bytes: int) -> Part:
+    require_room_to_read(paths[0].parent, 3 * sum(path.stat().st_size for path in paths))
     batches = []
     for path in paths:
         with reading(path, REMEDY):
@@ -63,6 +67,7 @@ def read_cifar(folder: Path) -> Dataset | None:
         parts = [_cifar_part(paths, label_bytes) for p in patterns if (paths := sorted(folder.glob(p)))]
         if parts:
             names_path = folder / names_file
-            names = names_path.read_text(encoding="utf-8-sig").split() if names_path.exists() else []
+            lines = names_path.read_text(encoding="utf-8-sig").splitlines() if names_path.exists() else []
+            names = list(filter(None, map(str.strip, lines)))
             return assemble(str(folder), parts[0], parts[1] if len(parts) > 1 else None, names)
     return None

@@ -9,12 +9,19 @@ from numpy.typing import NDArray
 
 from cutplane.errors import InputError, reading
 from cutplane.training.data.dataset import Dataset, EmptyDataError, Rows, Split
-from cutplane.training.data.staging import require_room
+from cutplane.training.data.memory import require_room_to_read
 
 CHANNEL_COUNTS = (1, 3, 4)
 SAMPLE_NAMES = ("x", "images", "image", "data", "inputs", "features", "embeddings", "arr_0")
 LABEL_NAMES = ("y", "labels", "label", "targets", "target", "arr_1")
 NAMING_ADVICE = "Name the arrays x and y, or x_train, y_train, x_test and y_test."
+REMEDY = (
+    "Check that the file is whole. Pickles are never loaded, so save plain arrays with numpy.save or numpy.savez, "
+    "and text with .astype(str)."
+)
+HELD_OUT = ("test", "val", "valid", "validation")
+# Larger whole numbers are not exact in a float.
+MAX_LABEL = 2**53
 
 Part = tuple[Rows, Any]
 
@@ -49,12 +56,15 @@ def _one_label_a_row(labels: Any, rows: int, source: str) -> NDArray[Any]:
     try:
         numbers = labels.astype(np.float64)
     except ValueError:
-        return labels.astype(str)
+        return np.strings.decode(labels, errors="backslashreplace") if labels.dtype.kind == "S" else labels.astype(str)
     whole = np.isfinite(numbers) & (numbers == np.round(numbers))
     if not whole.all():
         row = int(whole.argmin())
-        raise InputError(f"Label {labels[row]} in row {row} of {source} is neither a whole number nor a name.")
-    return numbers.astype(np.int64)
+        raise InputError(
+            f"Label {labels[row]} in row {row} of {source} is neither a whole number nor a name. "
+            "Give classes, or leave the labels out."
+        )
+    return numbers.astype(np.int64) if np.abs(numbers).max() < MAX_LABEL else labels.astype(str)
 
 
 def assemble(source: str, train: Part, test: Part | None = None, names: Sequence[str] = ()) -> Dataset:
@@ -100,26 +110,28 @@ def from_mapping(source: str, arrays: Mapping[str, Any]) -> Dataset:
         forms = [f for n in names for f in ((f"{n}_{split}", f"{split}_{n}") if split else (n,))]
         return next((np.asarray(arrays[keys[form]]) for form in forms if form in keys), None)
 
-    found = [(find(SAMPLE_NAMES, split), find(LABEL_NAMES, split)) for split in ("train", "", "test")]
+    found = [(find(SAMPLE_NAMES, split), find(LABEL_NAMES, split)) for split in ("train", "", *HELD_OUT)]
     parts = [part for part in found if part[0] is not None]
-    if not parts and len(arrays) == 1:
-        parts = [(np.asarray(*arrays.values()), None)]
+    if not parts:
+        tables = [array for array in map(np.asarray, arrays.values()) if array.ndim > 1 or len(arrays) == 1]
+        parts = [(tables[0], found[1][1])] if len(tables) == 1 else []
     if not parts or (found[0][0] is not None and found[1][0] is not None):
         raise InputError(f"Cannot tell which of {sorted(arrays)} in {source} holds the samples. {NAMING_ADVICE}")
     names = find(("class_names",), "")
     test = parts[1] if len(parts) > 1 else None
-    return assemble(source, parts[0], test, () if names is None else names.astype(str).tolist())
+    return assemble(source, parts[0], test, () if names is None else np.ravel(names).astype(str).tolist())
 
 
 def read_numpy(path: Path) -> Dataset:
-    with reading(path, "Save plain numeric arrays with numpy.save or numpy.savez. Pickles are never loaded."):
+    with reading(path, REMEDY), path.open("rb") as file:
+        # NumPy would take anything else for a pickle, and advise loading it.
+        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
+            raise ValueError("it is not a NumPy file")
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return assemble(str(path), (loaded, None))
         with loaded:
-            require_memory(path, sum(member.file_size for member in loaded.zip.infolist()))
+            if {"format", "shape", "data"} <= set(loaded):
+                raise InputError(f"{path} holds a sparse matrix. Save its .toarray() with numpy.save.")
+            require_room_to_read(path, sum(member.file_size for member in loaded.zip.infolist()))
             return from_mapping(str(path), loaded)
-
-
-def require_memory(path: Path, size: int) -> None:
-    require_room(size, f"Reading {path}", "Save the samples as one .npy file, which is read piece by piece.")

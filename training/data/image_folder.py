@@ -11,7 +11,7 @@ from PIL import Image
 
 from cutplane import console
 from cutplane.errors import reading
-from cutplane.training.data.arrays import Part, assemble
+from cutplane.training.data.arrays import HELD_OUT, Part, assemble
 from cutplane.training.data.dataset import Dataset
 from cutplane.training.data.image_files import REMEDY, WHOLE, Framing, ImageFiles, Shape, upright_size
 
@@ -19,7 +19,6 @@ SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", "
 # Pictures that Pillow cannot decode. Leaving them out in silence would measure another set than the user means.
 UNREAD_SUFFIXES = (".arw", ".cr2", ".cr3", ".dcm", ".dng", ".heic", ".heif", ".jxl", ".nef", ".svg")
 GREY_MODES = {"1", "L", "LA", "I", "F", "I;16", "I;16B", "I;16L"}
-TEST_FOLDERS = ("test", "val", "valid", "validation")
 # When the shape is given, the headers only decide what the user is told.
 HEADERS_SURVEYED, HEADERS_GLANCED_AT = 5000, 50
 MAX_SIDE = 512
@@ -76,8 +75,8 @@ def read_image_folder(folder: Path, shape: tuple[int, ...] | None = None, framin
     """A folder of images, of class folders, or of `train` and `test` folders. None if it has no images."""
     children = {child.name.lower(): child for child in folder.iterdir() if child.is_dir() and _is_visible(child.name)}
     roots = [folder]
-    if children and set(children) <= {"train", *TEST_FOLDERS}:
-        held_out = [children[name] for name in TEST_FOLDERS if name in children]
+    if children and set(children) <= {"train", *HELD_OUT}:
+        held_out = [children[name] for name in HELD_OUT if name in children]
         # Competition data has an unlabelled `test` beside a labelled `val`.
         held_out.sort(key=lambda root: not any(child.is_dir() for child in root.iterdir()))
         roots = [root for root in (children.get("train"), *held_out[:1]) if root]

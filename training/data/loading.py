@@ -1,5 +1,6 @@
 """The one way in for data."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,12 @@ from cutplane.training.data.generated import GENERATED_NAME, generated_data
 from cutplane.training.data.image_files import WHOLE, Framing
 from cutplane.training.data.image_folder import read_image_folder
 from cutplane.training.data.named import NAMED, SAMPLE
-from cutplane.training.data.tables import UNSTATED, Columns, from_frame, read_table
+from cutplane.training.data.table_files import SUFFIXES as TABLE_SUFFIXES
+from cutplane.training.data.table_files import is_table, read_table
+from cutplane.training.data.tables import UNSTATED, Columns, from_frame
 
 IN_MEMORY = "<arrays>"
 ARRAY_SUFFIXES = (".npy", ".npz")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 
 def load_dataset(
@@ -34,9 +36,8 @@ def load_dataset(
     """
     if isinstance(source, pd.DataFrame):
         return from_frame(IN_MEMORY, source, columns)
-    is_table = isinstance(source, str | Path) and Path(source).suffix.lower() in TABLE_SUFFIXES
-    if not is_table and columns != UNSTATED:
-        raise InputError("--label-column and --ignore-columns apply only to a table. Leave them out.")
+    if columns != UNSTATED and not (isinstance(source, str | Path) and is_table(Path(source).expanduser())):
+        raise InputError("--columns, --label-column and --ignore-columns apply only to a table. Leave them out.")
     if source is None:
         source = SAMPLE
     if isinstance(source, Dataset):
@@ -55,16 +56,22 @@ def load_dataset(
 
 
 def _read_path(path: Path, image_shape: tuple[int, ...] | None, columns: Columns, framing: Framing) -> Dataset:
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        raise InputError(f"There is no file or folder {path}. The known names are {', '.join(NAMED)}.")
     if path.is_dir():
         with reading(path, "Check the folder's permissions."):
             dataset = read_idx(path) or read_cifar(path) or read_image_folder(path, image_shape, framing)
-        if dataset is None:
-            raise InputError(f"{path} holds no IDX files, CIFAR batches or images.")
-        return dataset
-    if not path.exists():
-        raise InputError(f"There is no file or folder {path}. The known names are {', '.join(NAMED)}.")
-    if path.suffix.lower() not in ARRAY_SUFFIXES + TABLE_SUFFIXES:
-        raise InputError(f"Cannot read {path}. Give a {', '.join(ARRAY_SUFFIXES + TABLE_SUFFIXES)} file, or a folder.")
+        if dataset is None and not is_table(path):
+            raise InputError(
+                f"{path} holds no IDX files, CIFAR batches, Parquet files or images. Only images may lie in subfolders."
+            )
+        return dataset or read_table(path, columns)
+    is_array = path.suffix.lower() in ARRAY_SUFFIXES
+    if not (is_array or is_table(path)):
+        raise InputError(
+            f"Cannot read {path}. Give a {', '.join(ARRAY_SUFFIXES + TABLE_SUFFIXES)} file, or the folder that holds "
+            "images, IDX files or CIFAR batches. Save any other array with numpy.save."
+        )
     if path.stat().st_size == 0:
         raise EmptyDataError(path)
-    return read_numpy(path) if path.suffix.lower() in ARRAY_SUFFIXES else read_table(path, columns)
+    return read_numpy(path) if is_array else read_table(path, columns)

@@ -6,36 +6,26 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from cutplane import console
 from cutplane.errors import InputError
 from cutplane.geometry.parallel import slices
 from cutplane.training.data.dataset import CHUNK_VALUES
+from cutplane.training.data.memory import amount, free_memory
 
 MEMORY_SHARE = 0.25
-
-
-def _amount(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
-
-
-def require_room(size: float, what: str, remedy: str) -> None:
-    """Refuses what must be held in memory and cannot be."""
-    if size > (free := psutil.virtual_memory().available):
-        raise InputError(f"{what} needs {_amount(size)} of memory, and {_amount(free)} is free. {remedy}")
 
 
 def room_for(shape: tuple[int, ...], dtype: np.dtype[Any], remedy: str) -> NDArray[Any]:
     """An array to fill, which is backed by a file if it is large."""
     size = int(np.prod(shape, dtype=np.float64)) * dtype.itemsize
-    if size <= MEMORY_SHARE * psutil.virtual_memory().available:
+    if size <= MEMORY_SHARE * free_memory():
         return np.empty(shape, dtype)
     folder = tempfile.gettempdir()
     if size > (free := shutil.disk_usage(folder).free):
         raise InputError(
-            f"The data comes to {_amount(size)}, which fits neither in memory nor in the {_amount(free)} free "
+            f"The data comes to {amount(size)}, which fits neither in memory nor in the {amount(free)} free "
             f"in {folder}. {remedy} Or set TMPDIR to a larger disk."
         )
     # The file has no name, so it goes with the array however the process ends.

@@ -1,24 +1,26 @@
 """CSV and TSV files as people save them, read into a frame whose index is the line number."""
 
 import csv
+import gzip
 import itertools
 import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import multimode
 from typing import TextIO
 
 import pandas as pd
 
 from cutplane.errors import InputError
 from cutplane.training.data.dataset import EmptyDataError
+from cutplane.training.data.table_cells import BRACKETED, NUMBER, is_vector
 
 # None is any run of spaces, which is what numpy.savetxt writes.
 DELIMITERS = ("\t", ";", "|", ",", None)
 SURVEYED_LINES = 200
-NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+−]?\d+)?", re.IGNORECASE)
+# A cell that holds a printed array runs over a hundred lines, so the survey goes on at least this far.
+SURVEYED_CHARACTERS = 2**18
 MISSING = re.compile(r"[+-]?(nan|inf|infinity)|#?n/?a|null|none|\?|", re.IGNORECASE)
-VECTOR = re.compile(r"\[.*\]", re.DOTALL)
 GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}"
 
 
@@ -35,18 +37,19 @@ class Layout:
 
 def _open(path: Path) -> TextIO:
     # Bytes that are not UTF-8 can only be in names, which this keeps apart without guessing an encoding.
-    return path.open(encoding="utf-8-sig", errors="backslashreplace")
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace")
 
 
 def _records(lines: list[str], delimiter: str | None) -> list[tuple[int, list[str]]]:
     """Each record that is not empty, with the number of records above it."""
     rows = map(str.split, lines) if delimiter is None else csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     stripped = ([field.strip() for field in fields] for fields in rows)
-    return [(above, fields) for above, fields in enumerate(stripped) if any(fields)]
+    return list(itertools.islice(((above, row) for above, row in enumerate(stripped) if any(row)), SURVEYED_LINES))
 
 
 def _is_value(field: str) -> bool:
-    return bool(NUMBER.fullmatch(field) or VECTOR.fullmatch(field))
+    return bool(NUMBER.fullmatch(field) or is_vector(field))
 
 
 def _is_word(field: str) -> bool:
@@ -65,10 +68,10 @@ def _is_header(fields: list[str], numeric: list[int]) -> bool:
 def _layout_with(lines: list[str], delimiter: str | None) -> Layout | None:
     records = _records(lines, delimiter)
     lower = [fields for _, fields in records[len(records) // 2 :]]
-    width = Counter(map(len, lower)).most_common(1)[0][0] if lower else 0
+    width = min(multimode(map(len, lower)), default=0)
     lower = [fields for fields in lower if len(fields) == width][:5]
     numeric = [c for c in range(width) if 2 * sum(_is_value(fields[c]) for fields in lower) > len(lower)]
-    if not numeric or (width == 1 and delimiter is not None and not VECTOR.fullmatch(lower[0][0])):
+    if not numeric or (width == 1 and delimiter is not None and not BRACKETED.fullmatch(lower[0][0])):
         return None
     header: list[str] = []
     for place, (above, fields) in enumerate(records):
@@ -88,9 +91,12 @@ def _layout_with(lines: list[str], delimiter: str | None) -> Layout | None:
     return None
 
 
-def _layout(path: Path) -> Layout:
+def _first_lines(path: Path) -> list[str]:
     with _open(path) as file:
-        lines = list(itertools.islice(file, SURVEYED_LINES))
+        return [*file.readlines(SURVEYED_CHARACTERS), *itertools.islice(file, SURVEYED_LINES)]
+
+
+def _layout(path: Path, lines: list[str]) -> Layout:
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
     csv.field_size_limit(max([csv.field_size_limit(), sum(map(len, lines))]))
@@ -100,11 +106,10 @@ def _layout(path: Path) -> Layout:
     raise EmptyDataError(path)
 
 
-def _refuse_grouped_digits(path: Path, layout: Layout) -> None:
+def _refuse_grouped_digits(path: Path, lines: list[str], layout: Layout) -> None:
     """If every comma could as well separate thousands, nothing says which it does."""
-    with _open(path) as file:
-        lines = list(itertools.islice(file, layout.skipped, layout.skipped + SURVEYED_LINES))
-    fields = [(above, f) for above, row in _records(lines, layout.delimiter) for f in row if NUMBER.fullmatch(f)]
+    records = _records(lines[layout.skipped :], layout.delimiter)
+    fields = [(above, field) for above, row in records for field in row if NUMBER.fullmatch(field)]
     marked = [(above, field) for above, field in fields if "," in field]
     if all(re.fullmatch(GROUPED, field) for _, field in marked):
         raise InputError(
@@ -115,16 +120,20 @@ def _refuse_grouped_digits(path: Path, layout: Layout) -> None:
 
 def read_text(path: Path) -> tuple[pd.DataFrame, str]:
     """The table and its decimal mark. Columns without a name have an empty one."""
-    layout = _layout(path)
+    lines = _first_lines(path)
+    layout = _layout(path, lines)
     if layout.decimal == ",":
-        _refuse_grouped_digits(path, layout)
+        _refuse_grouped_digits(path, lines, layout)
     width = max(layout.width, len(layout.header))
+    # Among word vectors, a quotation mark is a word.
+    has_words = layout.delimiter is None and any(line.count('"') % 2 for line in lines)
     with _open(path) as file:
         frame = pd.read_csv(
             file,
             sep=layout.delimiter or r"\s+",
             decimal=layout.decimal if layout.delimiter != "," else ".",
             header=None,
+            quoting=csv.QUOTE_NONE if has_words else csv.QUOTE_MINIMAL,
             skiprows=layout.skipped,
             # One spare column shows up a row that is too long, which pandas would cut short or shift.
             names=range(width + 1),

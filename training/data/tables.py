@@ -1,8 +1,11 @@
-"""Tables of embeddings: which columns are coordinates, which is the label, and which only name the rows."""
+"""Tables of embeddings: which columns are coordinates, which is the label, and which only describe the rows."""
 
 import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -10,26 +13,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cutplane import console
-from cutplane.errors import InputError, reading
-from cutplane.training.data.arrays import assemble, require_memory
+from cutplane.errors import InputError
+from cutplane.training.data.arrays import assemble
 from cutplane.training.data.dataset import Dataset, EmptyDataError
-from cutplane.training.data.table_text import read_text
+from cutplane.training.data.table_cells import holds_vectors, is_numeric, is_whole, numbers
 
 LABEL_NAMES = ("label", "labels", "class", "target", "category")
 ROW_NAMES = re.compile(r"id|idx|index|row|unnamed: \d+|.*[_ ]id", re.IGNORECASE)
+NUMBERED = re.compile(r"(.*?)(\d{1,9})", re.DOTALL)
 NO_LABELS = "none"
-SURVEYED_ROWS = 200
-# Parsed text takes about this many times its size on disk.
-TEXT_SWELLING = 4
-REMEDY = "Save it with one point a row and the same number of values in each."
+# This many columns numbered in order are an embedding, and a few other numbers beside them describe the rows.
+SERIES_COLUMNS = 8
+STRAY_SHARE = 0.25
+DOMINANT_SHARE = 0.9
+SURVEYED_ROWS = 2000
+NAMED_COLUMNS = 10
+ELSEWHERE = "Only `intrinsic` has that option: for other commands, name the column `label` or remove it."
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The user's word on columns, each given by its name or its place from 1."""
+    """The user's word on columns, each given by its name, its place from 1, or a pattern such as `emb_*`."""
 
     label: str | None = None
     ignored: tuple[str, ...] = ()
+    coordinates: tuple[str, ...] = ()
 
 
 UNSTATED = Columns()
@@ -48,141 +56,155 @@ class _Table:
     def title(self, column: int) -> str:
         return f"column {self.names[column]!r}" if self.names[column] else f"column {column + 1}"
 
-    def find(self, given: str) -> int:
+    def titles(self, columns: list[int]) -> str:
+        return ", ".join(map(self.title, columns[:NAMED_COLUMNS])) + ", …" * (len(columns) > NAMED_COLUMNS)
+
+    def find(self, given: str) -> list[int]:
         if given in self.names:
-            return self.names.index(given)
+            return [self.names.index(given)]
         if given.isdecimal() and 1 <= int(given) <= len(self.names):
-            return int(given) - 1
+            return [int(given) - 1]
+        if matches := [column for column, name in enumerate(self.names) if fnmatchcase(name, given)]:
+            return matches
         some = ", ".join(repr(name) for name in self.names[:3] + self.names[3:][-2:] if name)
         choices = f"a name, such as {some}, or " if some else ""
         raise InputError(f"{self.source} has no column {given!r}. Give {choices}a place from 1 to {len(self.names)}.")
 
-    def numbers(self, cells: pd.Series) -> NDArray[Any]:
-        """A column as rows of numbers, with NaN for a cell that is none. A cell may hold a whole vector."""
-        if cells.dtype.kind in "buif":
-            plain = isinstance(cells.dtype, np.dtype)
-            return (cells.to_numpy() if plain else cells.to_numpy(np.float64, na_value=np.nan))[:, None]
-        first = cells.loc[cells.first_valid_index()] if cells.notna().any() else ""
-        if isinstance(first, np.ndarray | list) or str(first).startswith("["):
-            vectors = [_vector(cell) for cell in cells]
-            missing = np.full(len(_vector(first)), np.nan)
-            return np.stack([vector if len(vector) == len(missing) else missing for vector in vectors])
-        text = cells.astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
-        if self.decimal == ",":
-            text = text.str.translate(str.maketrans(",.", ".,"))
-        return pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)[:, None]
-
-    def is_numeric(self, column: int) -> bool:
-        cells = self.frame[column]
-        if cells.dtype.kind in "buif":
-            return True
-        some = cells.dropna().iloc[:: len(cells) // SURVEYED_ROWS + 1]
-        return bool(np.isfinite(self.numbers(some)).all(axis=1).mean() > 0.2) if len(some) else False
-
-
-def _vector(cell: Any) -> NDArray[Any]:
-    try:
-        if isinstance(cell, np.ndarray | list):
-            return np.ravel(cell).astype(np.result_type(np.asarray(cell).dtype, np.float32))
-        return np.array(str(cell).strip("[] ").replace(",", " ").split() or ["nan"], np.float64)
-    except (TypeError, ValueError):
-        return np.array([np.nan])
-
-
-def _is_whole(cells: pd.Series) -> bool:
-    return cells.dtype.kind in "buif" and bool((cells.astype(np.float64) % 1 == 0).all())
+    def find_all(self, given: Iterable[str]) -> set[int]:
+        return {column for one in given for column in self.find(one)}
 
 
 def _names_rows(table: _Table, column: int) -> bool:
-    cells, name = table.frame[column], table.names[column]
+    name = table.names[column]
     # pandas and R write their row numbers first, under an empty name.
     if ROW_NAMES.fullmatch(name) or (column == 0 and not name and any(table.names)):
-        return _is_whole(cells)
-    return (
-        column == 0
-        and _is_whole(cells)
-        and any(np.array_equal(cells, np.arange(len(cells)) + first) for first in (0, 1))
+        return is_whole(table.frame[column])
+    cells = table.frame[0]
+    return column == 0 and is_whole(cells) and any(np.array_equal(cells, np.arange(len(cells)) + i) for i in (0, 1))
+
+
+def _embedding(table: _Table, numeric: list[int]) -> list[int]:
+    """The columns of vectors, or else the numbered series, or else all of them."""
+    kinds = table.frame.dtypes
+    if vectors := [column for column in numeric if kinds[column].kind == "O" and holds_vectors(table.frame[column])]:
+        return vectors
+    by_stem: dict[str, dict[int, int]] = defaultdict(dict)
+    for column in numeric:
+        if name := NUMBERED.fullmatch(table.names[column]):
+            by_stem[name[1]][column] = int(name[2])
+    in_series = sorted(
+        column
+        for series in by_stem.values()
+        if len(series) >= SERIES_COLUMNS and np.ptp([*series.values()]) < 2 * len(series)
+        for column in series
     )
+    return in_series if len(in_series) >= (1 - STRAY_SHARE) * len(numeric) else numeric
 
 
-def _label(table: _Table, numeric: list[int], text: list[int]) -> int | None:
-    named = [column for column in sorted(numeric + text) if table.names[column].lower() in LABEL_NAMES]
-    repeating = [column for column in text if 2 * table.frame[column].astype(str).nunique() <= len(table.frame)]
+def _evident_label(table: _Table, columns: list[int], text: list[int]) -> int | None:
+    named = [column for column in columns if table.names[column].lower() in LABEL_NAMES]
+    repeating = [column for column in text if 2 * table.frame[column].map(str).nunique() <= len(table.frame)]
     if len(candidates := named or repeating) > 1:
         raise InputError(
             f"The labels of {table.source} may be in {' or '.join(map(table.title, candidates[:3]))}. "
-            f"Choose with --label-column, which may be `{NO_LABELS}`."
+            f"Choose with --label-column, which may be `{NO_LABELS}`. {ELSEWHERE}"
         )
-    if candidates:
-        return candidates[0]
-    for edge, others in ((numeric[-1:], numeric[:-1]), (numeric[:1], numeric[1:])) if len(numeric) > 1 else ():
-        cells = table.frame[edge[0]]
-        few = _is_whole(cells) and 1 < cells.nunique() <= len(cells) // 2
-        if few and not all(_is_whole(table.frame[other]) for other in others):
-            place = table.names[edge[0]] or edge[0] + 1
+    return candidates[0] if candidates else None
+
+
+def _refuse_possible_label(table: _Table, chosen: list[int]) -> None:
+    for edge, others in ((chosen[-1], chosen[:-1]), (chosen[0], chosen[1:])) if len(chosen) > 1 else ():
+        cells = table.frame[edge]
+        few = is_whole(cells) and 1 < cells.nunique() <= len(cells) // 2
+        if few and not all(is_whole(table.frame[other]) for other in others):
             raise InputError(
-                f"In {table.source}, {table.title(edge[0])} holds a few whole numbers, which may be labels or a "
-                f"coordinate. Give --label-column {place} or --label-column {NO_LABELS}."
+                f"In {table.source}, {table.title(edge)} holds a few whole numbers, which may be labels or a "
+                f"coordinate. Give --label-column {table.names[edge] or edge + 1} or --label-column {NO_LABELS}. "
+                + ELSEWHERE
             )
-    return None
 
 
 def _coordinates(table: _Table, columns: list[int]) -> NDArray[Any]:
-    if not columns or table.frame.empty:
-        raise EmptyDataError(table.source)
-    parts = [table.numbers(table.frame[column]) for column in columns]
+    parts = [numbers(table.frame[column], table.decimal) for column in columns]
     faults = [
         (int(bad.argmax()), c) for c, p in zip(columns, parts, strict=True) if (bad := ~np.isfinite(p).all(1)).any()
     ]
-    if faults:
-        row, column = min(faults)
-        cell = table.frame[column].iloc[row]
-        held = "is empty or NaN" if pd.isna(cell) is True else f"holds {str(cell)[:40]!r}"
+    if not faults:
+        return np.ascontiguousarray(np.concatenate([part.T for part in parts]).T)
+    row, column = min(faults)
+    cell = table.frame[column].iloc[row]
+    place = f"In {table.unit.format(table.frame.index[row])} of {table.source}, {table.title(column)}"
+    if isinstance(cell, str) and "..." in cell and holds_vectors(table.frame[column]):
         raise InputError(
-            f"In {table.unit.format(table.frame.index[row])} of {table.source}, {table.title(column)} {held}, where "
-            "the other rows have finite numbers. Repair the row, or leave the column out with --ignore-columns."
+            f"{place} holds a vector that was cut short with '...'. Save the vectors as lists, or as .npy."
         )
-    return np.ascontiguousarray(np.concatenate([part.T for part in parts]).T)
+    held = "is empty or NaN" if pd.isna(cell) is True else f"holds {str(cell)[:40]!r}"
+    raise InputError(
+        f"{place} {held}, where the other rows have finite numbers. "
+        "Repair the row, or leave the column out with --ignore-columns."
+    )
+
+
+def _warn_if_one_column_rules(table: _Table, columns: list[int], values: NDArray[Any]) -> None:
+    if values.shape[1] != len(columns) or len(columns) < SERIES_COLUMNS:
+        return
+    some = values[:: len(values) // SURVEYED_ROWS + 1].astype(np.float64)
+    variances = (some / (np.abs(some).max() or 1)).var(axis=0)
+    if variances.max() > DOMINANT_SHARE * variances.sum():
+        console.note(
+            f"Warning: {table.title(columns[variances.argmax()])} has {variances.max() / variances.sum():.0%} of the "
+            "variance, so distances follow it alone. If it is no coordinate, leave it out with --ignore-columns."
+        )
+
+
+def _labels(table: _Table, column: int) -> NDArray[Any]:
+    cells = table.frame[column]
+    if cells.isna().any():
+        place = table.unit.format(cells.isna().idxmax())
+        raise InputError(
+            f"In {place} of {table.source}, {table.title(column)} has no label. Give one, or --ignore-columns."
+        )
+    console.note(f"The labels are in {table.title(column)}.")
+    if cells.dtype.kind in "buif":
+        return cells.to_numpy()
+    names = cells.astype(object).map(str).str.strip().str.normalize("NFC")
+    spellings: dict[str, str] = {}
+    for name in names.unique():
+        first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            console.note(
+                f"Warning: {first!r} and {name!r} are taken as two classes. If they are one, spell them alike."
+            )
+            break
+    return names.to_numpy()
 
 
 def from_frame(
     source: str, frame: pd.DataFrame, columns: Columns, unit: str | None = None, decimal: str = "."
 ) -> Dataset:
+    """With a `unit`, such as `line {}`, the frame's index counts in it, and empty rows are gaps."""
     names = [str(name).strip() for name in frame.columns]
     frame = frame.set_axis(range(len(names)), axis=1)
     frame = frame.dropna(how="all") if unit else frame.reset_index(drop=True)
+    if frame.empty:
+        raise EmptyDataError(source)
     table = _Table(source, frame, names, unit or "row {} (counting from 0)", decimal)
-    label = None if columns.label in (None, NO_LABELS) else table.find(str(columns.label))
-    settled = {label, *map(table.find, columns.ignored)}
-    rest = [column for column, used in frame.notna().any().items() if used and column not in settled]
-    text = [column for column in rest if not table.is_numeric(column)]
-    numeric = [column for column in rest if column not in text and not _names_rows(table, column)]
+    label = None if columns.label in (None, NO_LABELS) else table.find(str(columns.label))[0]
+    ignored, stated = table.find_all(columns.ignored), table.find_all(columns.coordinates)
+    rest = [column for column, used in frame.notna().any().items() if used and column not in ignored]
+    free = [column for column in rest if column not in stated]
+    text = {column for column in free if not is_numeric(frame[column], decimal)}
     if columns.label is None:
-        label = _label(table, numeric, text)
-    values = _coordinates(table, [column for column in numeric if column != label])
-    if unused := [column for column in rest if column not in numeric and column != label]:
-        console.note(f"Left out as names or text: {', '.join(map(table.title, unused[:10]))}.")
-    if label is None:
-        return assemble(source, (values, None))
-    console.note(f"The labels are in {table.title(label)}.")
-    cells = frame[label]
-    if cells.isna().any():
-        place = table.unit.format(cells.isna().idxmax())
-        raise InputError(f"In {place} of {source}, {table.title(label)} has no label. Give one, or --ignore-columns.")
-    labels = cells if cells.dtype.kind in "buif" else cells.astype(str).str.strip().str.normalize("NFC")
-    return assemble(source, (values, labels.to_numpy()))
-
-
-def read_table(path: Path, columns: Columns) -> Dataset:
-    with reading(path, REMEDY):
-        if path.suffix.lower() != ".parquet":
-            require_memory(path, TEXT_SWELLING * path.stat().st_size)
-            frame, decimal = read_text(path)
-            return from_frame(str(path), frame, columns, "line {}", decimal)
-        from pyarrow.parquet import read_metadata
-
-        about = read_metadata(path)
-        groups = [about.row_group(group) for group in range(about.num_row_groups)]
-        values = sum(group.column(column).num_values for group in groups for column in range(group.num_columns))
-        require_memory(path, 3 * 8 * values)
-        return from_frame(str(path), pd.read_parquet(path), columns)
+        label = _evident_label(table, free, sorted(text))
+    numeric = [column for column in free if column not in text and column != label and not _names_rows(table, column)]
+    chosen = sorted(stated - ignored - {label}) if stated else _embedding(table, numeric)
+    if not chosen:
+        raise InputError(f"{source} has no column of numbers to take as coordinates. It has {table.titles(rest)}.")
+    if columns.label is None and label is None and not stated:
+        _refuse_possible_label(table, chosen)
+    values = _coordinates(table, chosen)
+    if not stated:
+        if unused := sorted({*rest} - {*chosen, label}):
+            console.note(f"Left out, as they only describe the rows: {table.titles(unused)}. --columns overrules that.")
+        _warn_if_one_column_rules(table, chosen, values)
+    return assemble(source, (values, None if label is None else _labels(table, label)))
