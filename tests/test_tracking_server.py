@@ -3,6 +3,8 @@
 import os
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,8 +19,10 @@ from tracking_stack import LOOPBACK, tracking_stack
 import cutplane
 from cutplane.specs import TheorySpec
 from cutplane.tracking.curves import Curves
+from cutplane.tracking.datasets import log_dataset
 from cutplane.tracking.lifecycle import open_run
 from cutplane.tracking.models import fetch_model
+from cutplane.tracking.run import Run
 from cutplane.training.backend import keras
 
 TRAINING = {"width": 0.25, "train_size": 40, "batch_size": 20, "epochs": 4}
@@ -174,6 +178,14 @@ def test_a_user_who_may_not_delete_still_frees_the_checkpoints_and_gets_each_tab
             run.log_table("rows", pd.DataFrame({"value": [1, 2]}))
     assert [file.file_size for file in server.list_artifacts(run.id, "checkpoint")] == [1, 1]
     assert server.load_table("0", "rows.json", [run.id])["value"].tolist() == [1, 2]
+
+
+def test_runs_that_log_the_same_new_data_set_at_once_all_succeed(server):
+    runs = [Run(server, server.create_run(server.experiment_id).info.run_id) for _ in range(4)]
+    with ThreadPoolExecutor(len(runs)) as pool:
+        for digest in map(str, range(5)):
+            list(pool.map(partial(log_dataset, source="data", digest=digest, context="training", shape=(1,)), runs))
+    assert [len(server.get_run(run.id).inputs.dataset_inputs) for run in runs] == [5] * 4
 
 
 def test_a_run_takes_few_requests(server):

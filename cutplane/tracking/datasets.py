@@ -3,6 +3,7 @@
 import json
 
 from mlflow import entities
+from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_DATASET_CONTEXT
 
 from cutplane.tracking.run import Run
@@ -20,4 +21,9 @@ def log_dataset(run: Run, source: str, digest: str, context: str, shape: tuple[i
         profile=json.dumps({"num_rows": shape[0], "shape": shape}),
     )
     tags = [entities.InputTag(MLFLOW_DATASET_CONTEXT, context)]
-    run.client.log_inputs(run.id, [entities.DatasetInput(dataset, tags)])
+    inputs = [entities.DatasetInput(dataset, tags)]
+    try:
+        run.client.log_inputs(run.id, inputs)
+    except MlflowException:
+        # Another run may have added the same data set to the experiment at that moment. Now it is there.
+        run.client.log_inputs(run.id, inputs)
