@@ -32,5 +32,5 @@ def _values(document: Any, source: object) -> dict[str, Any]:
 
 def read_settings(file: str | None, given: Mapping[str, Any]) -> ClusterSpec:
     file = file or os.environ.get(FILE_VARIABLE)
-    saved = _values(read_yaml(Path(file).expanduser()), file) if file else {}
+    saved = _values(read_yaml(Path(file)), file) if file else {}
     return ClusterSpec(**saved | _values(given, "The backend's configuration"))

@@ -37,13 +37,14 @@ class Table:
     note: str = ""
 
 
-def interval_text(value: float | None, low: float | None, high: float | None) -> str:
-    def short(number: float) -> str:
-        return f"{number:.0f}" if 100 <= abs(number) < 1e7 else f"{number:#.3g}"
+def number_text(number: float) -> str:
+    return f"{number:.0f}" if 100 <= abs(number) < 1e7 else f"{number:#.3g}"
 
+
+def interval_text(value: float | None, low: float | None, high: float | None) -> str:
     if value is None:
         return "none"
-    return short(value) if low is None or high is None else f"{short(value)} ({short(low)} to {short(high)})"
+    return number_text(value) + ("" if low is None or high is None else f" ({number_text(low)} to {number_text(high)})")
 
 
 def report_page(title: str, lead: Sequence[str], warnings: Sequence[str], parts: Sequence[Picture | Table]) -> str:

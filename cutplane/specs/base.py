@@ -2,11 +2,13 @@
 
 import dataclasses
 import os
+import string
 from typing import Any, ClassVar
 
 import click
 
 from cutplane.errors import InputError
+from cutplane.specs.kinds import Several
 
 BOOKKEEPING = ("seed", "experiment", "run_name")
 
@@ -36,6 +38,11 @@ def as_text(field: dataclasses.Field[Any], value: Any) -> str:
     return f"<{type(value).__name__}>"
 
 
+def _tidied(field: dataclasses.Field[Any], text: str) -> str:
+    """A list may be typed with spaces and a last comma."""
+    return text.strip(string.whitespace + ",") if isinstance(field.metadata["kind"], Several) else text
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Spec:
     """Accepts each parameter as text or as a Python value, and holds it converted and checked."""
@@ -50,7 +57,7 @@ class Spec:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            if value is None or (isinstance(value, str) and value == as_text(field, field.default)):
+            if value is None or (isinstance(value, str) and _tidied(field, value) == as_text(field, field.default)):
                 value = field.default
             else:
                 try:

@@ -12,6 +12,7 @@ from cutplane.plots.report import Picture, Table, interval_text, report_page
 from cutplane.plots.study import COLOURS, Captions, scatter_figure
 from cutplane.result import Result
 from cutplane.specs.correlate import CorrelateSpec
+from cutplane.specs.probe import ProbeSpec
 from cutplane.steps.correlate_join import Joined, join
 from cutplane.steps.correlate_scope import read_scope
 from cutplane.steps.correlate_table import joined_table
@@ -19,7 +20,7 @@ from cutplane.tracking.lifecycle import open_run
 
 RESULT_VERSION = 1
 VERDICTS = {1: "positive", 0: "undecided", -1: "negative"}
-PROBE_SETTINGS = ("targets", "nonzeros", "starts", "temperature", "calibrate", "steps_used")
+PROBE_SETTINGS = ("targets", "class_sample", "nonzeros", "starts", "temperature", "calibrate", "steps_used")
 HEADERS = ("method", "coefficient (95% interval)", "p", "verdict")
 
 
@@ -69,8 +70,10 @@ def _warnings(spec: CorrelateSpec, joined: list[Joined], table: pd.DataFrame, us
     trainings = used.assign(training=used["model_run_id"].str.split(",")).explode("training")
     if (trainings[trainings["training"] != "none"].groupby("training")["configuration"].nunique() > 1).any():
         yield "Some configurations share a training, so they are not independent and the intervals are too narrow."
+    # An older run lacks the parameters that came later.
+    defaults = ProbeSpec().as_text()
     for name in (name for name in PROBE_SETTINGS if name not in (spec.x, spec.y)):
-        if len({row.run.params.get(name) for row in joined if row.run.entry_point == "probe"}) > 1:
+        if len({row.run.params.get(name, defaults.get(name)) for row in joined if row.run.entry_point == "probe"}) > 1:
             yield f"The probes differ in {name}, which can move d*. Choose one value with --filter."
     if spec.mix:
         yield f"The runs were allowed to differ in {', '.join(spec.mix)}."

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -85,6 +86,8 @@ class Joined:
             yield self.training, _unprefixed(name, "train")
 
     def read(self, name: str) -> Reading:
+        # A study copies these scores to its probes. The robustness run itself says what they mean.
+        name = re.sub("^robustness/", "robustness.", name)
         readings = (read(run, own) for run, own in self._places(name) if own)
         return next(filter(None, readings), Reading(NOT_MEASURED))
 
@@ -126,7 +129,8 @@ def _images(run: Record) -> float:
 
 def join(scope: Scope, names: Sequence[str]) -> list[Joined]:
     """One for each run of the latest kind that `names` need."""
-    records = [run for run in scope.records if kind_of(run) in KINDS]
+    # A shard of a probe has no results of its own.
+    records = [run for run in scope.records if kind_of(run) in KINDS and run.params.get("shard", "all") == "all"]
     if not records:
         raise InputError(f"There are no finished runs to correlate. {HOW_TO_MAKE_RUNS}")
     kind = KINDS[max(_owner(records, name) for name in names)]

@@ -1,5 +1,6 @@
 """The joined runs as a table, once they are known to be comparable."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -27,7 +28,7 @@ def _conditions(name: str, reading: Reading) -> Iterator[tuple[str, str, str]]:
     checked = [("dataset", "dataset" if kind == "train" else "dataset_used")]
     checked += [("protocol", "protocol"), ("radius", "radius_used")] * (kind == "probe")
     for start, settings in ROBUSTNESS_SETTINGS.items() if kind == "robustness" else ():
-        checked += [("robustness", s) for s in settings if name.removeprefix("robustness.").startswith(start)]
+        checked += [("robustness", s) for s in settings if re.match(f"(robustness[./])?{start}", name)]
     for choice, parameter in checked:
         if params.get(parameter, "None") != "None":
             yield choice, parameter, params[parameter]
@@ -71,7 +72,8 @@ def _configurations(spec: CorrelateSpec, settings: list[dict[str, str | None]]) 
 def joined_table(spec: CorrelateSpec, rows: Sequence[Joined]) -> pd.DataFrame:
     """A row for every run, with a status other than `ok` where x or y has no value."""
     readings = {name: [row.read(name) for row in rows] for name in (spec.x, spec.y)}
-    _require_comparable(spec, readings)
+    controls = [row.read(spec.control) for row in rows]
+    _require_comparable(spec, {spec.control: controls} | readings)
     own = [{name: readings[name][index] for name in readings} for index in range(len(rows))]
     table = pd.DataFrame(
         {
@@ -80,7 +82,7 @@ def joined_table(spec: CorrelateSpec, rows: Sequence[Joined]) -> pd.DataFrame:
             "configuration": _configurations(spec, [_settings(spec, *pair) for pair in zip(rows, own, strict=True)]),
             "x": [reading.value for reading in readings[spec.x]],
             "y": [reading.value for reading in readings[spec.y]],
-            "control": [row.read(spec.control).value for row in rows],
+            "control": [reading.value for reading in controls],
             "status": [next((f"{n} {r.status}" for n, r in o.items() if r.status != Status.OK), "ok") for o in own],
         }
     )

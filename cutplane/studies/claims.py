@@ -12,7 +12,7 @@ from cutplane.geometry.correlation import LEVEL, MIN_POINTS, configuration_means
 from cutplane.geometry.critical import Status
 from cutplane.studies.plan import STAGES
 from cutplane.studies.schema import Claim, Selection
-from cutplane.studies.table import select, sizes
+from cutplane.studies.table import paired, select, sizes
 
 CONFIRMED, CONTRADICTED, UNDECIDED = "confirmed", "contradicted", "undecided"
 CONTROL = "test_accuracy"
@@ -68,13 +68,6 @@ def _trend(rows: pd.DataFrame, axis: str) -> Effect:
     if len(groups) < 2:
         return Effect("there are results at fewer than two levels")
     return _compare(list(groups.values()), doubling_weights([float(level) for level in groups]))
-
-
-def paired(table: pd.DataFrame, rows: pd.DataFrame, metric: str) -> pd.Series:
-    """For each of `rows`, its model's value of another metric, from the first step that measures it."""
-    other = table[table["metric"] == metric]
-    other = other[other["step"].isin(other["step"].head(1))]
-    return rows["model"].map(sizes(other).groupby(other["model"]).mean())
 
 
 def _correlate(table: pd.DataFrame, rows: pd.DataFrame, axes: list[str], metric: str) -> Effect:

@@ -13,11 +13,12 @@ import pandas as pd
 from cutplane import console
 from cutplane.plots.report import Picture, Table, interval_text, report_page
 from cutplane.result import Result
-from cutplane.studies.claims import CONFIRMED, CONTRADICTED, UNDECIDED, Finding, judge, paired
+from cutplane.studies.claims import CONFIRMED, CONTRADICTED, UNDECIDED, Finding, judge
 from cutplane.studies.executor import Failure
 from cutplane.studies.figures import draw
+from cutplane.studies.overview import overview
 from cutplane.studies.plan import Plan
-from cutplane.studies.table import SCALARS, tidy_table
+from cutplane.studies.table import SCALARS, paired, tidy_table
 from cutplane.tracking.credentials import redact
 from cutplane.tracking.run import Run
 from cutplane.tracking.search import Record, Store
@@ -82,6 +83,11 @@ def _log_pictures(tracked: Run, plan: Plan, table: pd.DataFrame) -> list[Picture
     return pictures
 
 
+def _report_place(tracked: Run) -> str:
+    file = Path(tracked.stored.info.artifact_uri.removeprefix("file://"), "report.html")
+    return str(file) if file.is_absolute() and file.exists() else "report.html, under the run's Artifacts"
+
+
 def conclude(
     tracked: Run, plan: Plan, runs: Mapping[str, Record], failures: Mapping[str, Failure], reused: int = 0
 ) -> Result:
@@ -96,16 +102,18 @@ def conclude(
     counts = {"tasks_finished": len(runs), "tasks_failed": len(errors)}
     counts["compute_seconds"] = sum(result.get("compute_seconds", 0) for result in results.values())
     tracked.log_metrics(counts)
-    tracked.log_table("measurements", table)
+    tracked.log_table("measurements", table if "model" in plan.axes else table.rename(columns={"model_id": "model"}))
     _log_findings(tracked, findings)
     _copy_robustness(tracked, table, runs)
     title = file.study.title or file.name
     status = f"{len(runs)} of {len(plan.tasks)} tasks finished"
     headers = ("claim", "expected", "effect (95% interval)", "verdict")
     rows = [(*_claim_cells(finding), f"{finding.measure}. {finding.basis}") for finding in findings]
+    numbers = overview(plan, table)
     parts: list[Picture | Table] = [
         Table("Claims", (*headers, "measure and basis"), rows, RULE),
         *_log_pictures(tracked, plan, table),
+        numbers,
         Table("Failed tasks", ("task", "cause"), [(t.name, errors[t.key]) for t in plan.tasks if t.key in errors]),
         Table("Warnings", ("warning",), [(warning,) for warning in warnings]),
         _settings(plan),
@@ -127,6 +135,8 @@ def conclude(
         ],
     }
     wrapped = [(textwrap.fill(claim, 60), *rest) for claim, *rest in map(_claim_cells, findings)]
-    lines = [f"{title}: {status}, {reused} of them earlier.", *([console.table(headers, wrapped)] if findings else [])]
+    shown = console.table(headers, wrapped) if findings else console.table(numbers.headers, numbers.rows)
+    lines = [f"{title}: {status}, {reused} of them earlier.", shown]
     lines += ["\n".join(f"Warning: {warning}" for warning in warnings)] if warnings else []
+    lines.append(f"The report is {_report_place(tracked)}.")
     return tracked.result(document, "\n\n".join(lines), version=RESULT_VERSION)

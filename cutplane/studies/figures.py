@@ -5,10 +5,9 @@ from collections.abc import Callable
 import pandas as pd
 
 from cutplane.plots.report import Picture
-from cutplane.plots.study import Captions, comparison_figure, scatter_figure
-from cutplane.studies.claims import paired
+from cutplane.plots.study import MAX_PANELS, Captions, comparison_figure, scatter_figure
 from cutplane.studies.schema import Figure
-from cutplane.studies.table import select, sizes
+from cutplane.studies.table import paired, select, sizes
 
 
 def _short(metrics: pd.Series) -> pd.Series:
@@ -53,4 +52,5 @@ def draw(
     )
     captions = Captions("" if x == "metric" else x, _subject(rows["metric"]), "" if series == "metric" else series)
     drawn = scatter_figure(points, captions) if is_scatter else comparison_figure(points, captions, figure.overlay)
-    return Picture.of(figure.caption, drawn)
+    cut = f" Only the first {MAX_PANELS} panels are shown." * (points["panel"].nunique() > MAX_PANELS)
+    return Picture.of(figure.caption + cut, drawn)

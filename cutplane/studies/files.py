@@ -1,6 +1,7 @@
 """The files that a study's parameters name."""
 
 import hashlib
+import os
 from pathlib import Path
 
 from cutplane.errors import InputError, reading
@@ -28,18 +29,30 @@ class Files:
         self.folder = folder
         self._digests: dict[Path, str] = {}
 
-    def locate(self, parameter: str, value: str) -> tuple[str, str | None]:
-        """The value to run with, and the digest of its contents if it is a path."""
+    def _path(self, value: str) -> Path | None:
+        """None if there is no such file. Unlike pathlib, os.path takes any text without raising."""
+        path = os.path.join(self.folder, os.path.expanduser(value))  # noqa: PTH111, PTH118
+        return Path(path) if os.path.exists(path) else None  # noqa: PTH110
+
+    def locate(self, parameter: str, given: str | list[str]) -> tuple[str, str | None]:
+        """The text to run with. If it names any path, also the same with digests of their contents in their place."""
+        if isinstance(given, str):
+            given = given.split(",") if parameter in MODELS and not self._path(given) else [given]
+        found = [self._locate_one(parameter, value.strip()) for value in given if value.strip()]
+        contents = ",".join(digest or value for value, digest in found)
+        return ",".join(value for value, _ in found), contents if any(digest for _, digest in found) else None
+
+    def _locate_one(self, parameter: str, value: str) -> tuple[str, str | None]:
         if value in WORDS[parameter] or GENERATED_NAME.fullmatch(value) or RUN_ID.fullmatch(value) or URI.match(value):
             return value, None
-        if parameter in MODELS and hub_name(value) and not (self.folder / value.partition("/")[0]).exists():
+        if parameter in MODELS and hub_name(value) and not self._path(value.partition("/")[0]):
             return value, None
         return self.find(parameter, value)
 
     def find(self, parameter: str, value: str) -> tuple[str, str | None]:
-        path = self.folder / Path(value).expanduser()
-        if not path.exists():
-            raise InputError(f"There is no file or folder {path}. Give a path, or {', '.join(WORDS[parameter])}.")
+        if (path := self._path(value)) is None:
+            choices = ", ".join(WORDS[parameter])
+            raise InputError(f"There is no file or folder {self.folder / value}. Give a path, or {choices}.")
         if path not in self._digests:
             with reading(path, "Check its permissions."):
                 self._digests[path] = _digest(path)

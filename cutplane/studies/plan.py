@@ -12,7 +12,7 @@ from typing import Any
 
 from cutplane.errors import InputError
 from cutplane.specs.kinds import Several
-from cutplane.studies.files import MODELS, WORDS, Files
+from cutplane.studies.files import WORDS, Files
 from cutplane.studies.reader import StudyFile
 from cutplane.studies.schema import Settings, Step
 from cutplane.studies.task import SPEC_TYPES, Task, digest_of
@@ -22,7 +22,7 @@ MAX_TASKS = 20_000
 RANGE = re.compile(r"(\d{1,9}) *\.\. *(\d{1,9})")
 # Of a step that measures another step's models.
 MODEL_CHOICES = ("epoch", "ensemble")
-TABLE_COLUMNS = ("step", "metric", "value", "low", "high", "status", "bound", "model", "run_id")
+TABLE_COLUMNS = ("step", "metric", "value", "low", "high", "status", "bound", "model_id", "run_id")
 STAGES = ("train", "robustness", "intrinsic", "probe")
 
 Labels = Mapping[str, str]
@@ -139,14 +139,9 @@ def make_task(entry_point: str, settings: Settings, files: Files, name: str, nee
     """Checked, with its paths found. It holds only the parameters that differ from their defaults."""
     spec_type, values, contents = SPEC_TYPES[entry_point], dict[str, Any](settings), {}
     for key in values.keys() & WORDS.keys():
-        given = values[key]
-        if isinstance(given, str):
-            is_several = key in MODELS and not (files.folder / given).exists()
-            given = [part.strip() for part in given.split(",")] if is_several else [given]
-        found = [files.locate(key, value) for value in given]
-        values[key] = ",".join(value for value, _ in found)
-        if any(digest for _, digest in found):
-            contents[key] = ",".join(digest or value for value, digest in found)
+        values[key], digests = files.locate(key, values[key])
+        if digests:
+            contents[key] = digests
     changed = spec_type(**(values | {"model": needs} if needs else values)).changed()
     return Task(entry_point, {key: changed[key] for key in values if key in changed}, list(needs), None, contents, name)
 

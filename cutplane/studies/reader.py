@@ -1,5 +1,6 @@
 """From a study's name or path to what it says at one scale."""
 
+import os
 import re
 from dataclasses import dataclass
 from importlib import resources
@@ -64,8 +65,9 @@ def _problem(error: pydantic.ValidationError) -> str:
 
 
 def read_study(source: str, scale: str | None = None) -> StudyFile:
-    path = BUNDLED.get(source) or Path(source).expanduser().absolute()
-    if not path.is_file():
+    # Unlike pathlib, os.path takes any text without raising.
+    path = BUNDLED.get(source) or Path(os.path.expanduser(source)).absolute()  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"There is no study file {path}. The bundled studies are {', '.join(BUNDLED)}.")
     document = read_yaml(path)
     if not isinstance(document, dict):

@@ -12,6 +12,8 @@ from cutplane.geometry.critical import Status
 from cutplane.specs.intrinsic_estimators import USAGE
 from cutplane.studies.plan import STAGES, TABLE_COLUMNS, Plan
 from cutplane.studies.schema import Crossing, Selection
+from cutplane.studies.task import Task
+from cutplane.tracking.credentials import redact
 
 SCALARS = {
     "train": ("train_accuracy", "test_accuracy", "train_loss", "test_loss", "epochs_trained", "parameters"),
@@ -95,6 +97,15 @@ def _crossing_rows(table: pd.DataFrame, axes: list[str], name: str, crossing: Cr
         yield dict(zip(others, labels, strict=True)) | {crossing.along: ""} | _row(name, *found)
 
 
+def _model_id(task: Task, runs: Mapping[str, str]) -> str:
+    """The model that the task trained or measured, as `--model` takes it. Empty if it has none."""
+    if task.entry_point == "train":
+        return runs[task.key]
+    if task.needs:
+        return ",".join(runs[key] for key in task.needs) + ("" if task.epoch is None else f"@{task.epoch}")
+    return redact(task.parameters.get("model", "" if task.entry_point == "intrinsic" else "bundled"))
+
+
 def tidy_table(plan: Plan, runs: Mapping[str, str], results: Mapping[str, Document]) -> pd.DataFrame:
     """`runs` and `results` are by task key, for the finished tasks. An axis that a step lacks is empty text."""
     rows = []
@@ -104,8 +115,7 @@ def tidy_table(plan: Plan, runs: Mapping[str, str], results: Mapping[str, Docume
         if task.key not in results:
             rows.append(place | _row(task.entry_point, {"status": MISSING}))
             continue
-        model = ",".join(runs[key] for key in task.needs or [task.key] * (task.entry_point == "train"))
-        place |= {"model": model + ("" if task.epoch is None else f"@{task.epoch}"), "run_id": runs[task.key]}
+        place |= {"model_id": _model_id(task, runs), "run_id": runs[task.key]}
         rows += (place | row for row in _rows(task.entry_point, results[task.key]))
 
     def framed() -> pd.DataFrame:
@@ -120,6 +130,25 @@ def tidy_table(plan: Plan, runs: Mapping[str, str], results: Mapping[str, Docume
 def sizes(rows: pd.DataFrame) -> pd.Series:
     """Each value, or for one off its grid the end of the grid."""
     return rows["value"].fillna(rows["bound"])
+
+
+def paired(table: pd.DataFrame, rows: pd.DataFrame, metric: str) -> pd.Series:
+    """For each of `rows`, the value of another metric, from the first step that measures it.
+
+    Rows belong together if they agree in the model and in every axis but the seed, as far as both have them.
+    """
+    other = table[table["metric"] == metric]
+    other = other[other["step"].isin(other["step"].head(1))]
+    places = [name for name in table if name not in (*TABLE_COLUMNS, "seed")] + ["model_id"]
+    found = pd.Series(np.nan, rows.index)
+    for step, own in rows.groupby("step"):
+        both = pd.concat([own, other]).fillna({"model_id": "", "run_id": ""})
+        candidates = [*places, "run_id"] if step in other["step"].to_numpy() else places
+        keys = [name for name in candidates if (both[name] != "").all()]
+        if keys and not other.empty:
+            means = other.assign(value=sizes(other)).groupby(keys)["value"].mean()
+            found[own.index] = own[keys].join(means, on=keys)["value"]
+    return found
 
 
 def select(table: pd.DataFrame, *selections: Selection) -> pd.DataFrame:

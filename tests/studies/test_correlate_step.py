@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ from synthetic_runs import clustered, insert, model_runs, record
 
 import cutplane
 from cutplane import InputError
+from cutplane.specs import ProbeSpec
 
 
 def falling(widths=range(1, 7), **probe_params):
@@ -61,6 +65,46 @@ def test_it_mixes_only_when_asked_and_its_suggested_filter_works(store, choice, 
         cutplane.correlate()
     assert cutplane.correlate(filter=str(refusal.value).split('"')[1])["configurations"] == 6
     assert cutplane.correlate(mix=choice)["configurations"] == 8
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{"x": "corruption_accuracy"}, {"x": "robustness/corruption_accuracy"}, {"control": "corruption_accuracy"}],
+)
+def test_official_and_generated_corruptions_are_not_pooled(store, parameters):
+    records = falling()
+    for number, (probe, scoring) in enumerate(zip(records[1::3], records[2::3], strict=True)):
+        scoring.params["corruptions_used"] = "official" if number else "generated"
+        scoring.metrics["corruption_accuracy"] = probe.metrics["robustness/corruption_accuracy"] = number**2 / 200
+    insert(store, records)
+    with pytest.raises(InputError, match=r"differ in corruptions_used \(official, generated\)"):
+        cutplane.correlate(**parameters)
+    assert cutplane.correlate(**parameters, mix="robustness")["runs_used"] == 12
+
+
+def test_shards_and_parameters_that_older_runs_lack_draw_no_warning(store):
+    records = falling() + falling(range(7, 9), shard="all", class_sample=ProbeSpec().as_text()["class_sample"])
+    insert(store, [*records, record("probe", records[1].params | {"shard": "1/2"}, {})])
+    result = cutplane.correlate()
+    assert (result["runs"], result["warnings"]) == (16, [])
+
+
+def test_mlflow_run_correlates_the_runs_of_its_own_experiment(store):
+    insert(store, falling())
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "run",
+        Path(__file__).parents[2],
+        "-e",
+        "correlate",
+        "--env-manager=local",
+    ]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    subprocess.run([*command, "-Pfilter=params.protocol = 'ball'"], env=os.environ | {"PATH": path}, check=True)
+    (run,) = store.search_runs([store.experiment_id], "tags.`cutplane.entry_point` = 'correlate'")
+    assert (run.info.status, run.data.metrics["pearson"]) == ("FINISHED", pytest.approx(-1))
 
 
 def test_means_over_different_classes_draw_a_warning(store):

@@ -9,8 +9,9 @@ from cutplane.plots.study import Captions, comparison_figure
 from cutplane.specs import StudySpec
 from cutplane.studies.claims import judge
 from cutplane.studies.figures import draw
+from cutplane.studies.overview import overview
 from cutplane.studies.study import plan_study
-from cutplane.studies.table import tidy_table
+from cutplane.studies.table import paired, tidy_table
 from cutplane.training.data.loading import load_dataset
 
 STEPS = {
@@ -131,6 +132,41 @@ def test_a_figure_is_drawn_if_there_is_anything_to_show(results, figure):
         pictures.append(draw(plan.file.study.figures[0], table, plan.axes, None))
     assert pictures[0].png.startswith(b"\x89PNG")
     assert pictures[1] is None
+
+
+def test_the_overview_has_each_configurations_mean_and_marks_bounds(results):
+    rows = overview(*results(lambda size, seed: probe_result(None if size == 10 else size + seed))).rows
+    assert len(rows) == 10
+    assert ("probes", "train_size=20", "d_star_50/mean", "21.0", "20.0 to 22.0", 3) in rows
+    assert ("probes", "train_size=10", "d_star_50/mean", "≥784", "784 to 784", 3) in rows
+
+
+MODELS = {"model": ["lab/a", "lab/b"]}
+SETS = {"dataset": ["mnist", "cifar10"]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ({"run": "probe", "grid": MODELS | {"seed": [0, 1]}}, {"run": "robustness", "grid": MODELS}, [1, 1, 2, 2]),
+        ({"run": "probe", "model": "lab/b"}, {"run": "robustness", "grid": MODELS}, [2]),
+        ({"run": "probe", "grid": SETS}, {"run": "robustness", "grid": SETS}, [1, 2]),
+        ({"run": "train", "grid": SETS}, {"run": "intrinsic", "grid": SETS}, [1, 2]),
+        ({"run": "probe"}, {"run": "robustness", "grid": MODELS}, [np.nan]),
+        ({"run": "probe"}, {"run": "intrinsic", "grid": SETS}, [np.nan]),
+    ],
+)
+def test_two_metrics_are_paired_by_model_and_shared_axes_and_never_by_chance(tmp_path, first, second, expected):
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump({"steps": {"first": first, "second": second}}, sort_keys=False))
+    plan, found = plan_study(StudySpec(study=tmp_path / "s.yaml")), {}
+    for step in ("first", "second"):
+        for value, cell in enumerate((cell for cell in plan.cells if cell.step == step), 1):
+            estimates = {"data": [0], "estimates": [{"estimator": "twonn", "k": None, "value": value}]}
+            found[cell.task.key] = probe_result(9) | estimates | {"test_accuracy": 1, "noise_drop": value}
+    table = tidy_table(plan, {key: key for key in found}, found)
+    rows = table[table["step"] == "first"].drop_duplicates("run_id")
+    metric = "noise_drop" if second["run"] == "robustness" else "dimension/twonn"
+    np.testing.assert_array_equal(paired(table, rows, metric), expected)
 
 
 def test_every_panel_has_room_for_the_points_of_all():

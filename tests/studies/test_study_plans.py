@@ -102,6 +102,11 @@ def test_studies_share_their_models(scale):
     assert len(set.intersection(*({task.key for task in plan.stages[0]} for plan in plans))) == 2
 
 
+def test_keys_are_those_of_the_first_release_so_its_runs_are_reused():
+    found = [plan_study(StudySpec(study=name)).key for name in ("demo", "known-dimension")]
+    assert found == ["6aaf187ed5b48283c4af1f069f4c2c03", "5f5e1977cd3d55768678ca0d21fb2d2b"]
+
+
 def test_a_key_follows_the_meaning_and_not_the_spelling(plan_of):
     respelled = STUDY.replace("1e-3", "0.001\n    batch-size: 128").replace("0,1+2", '[0, "1+2"]').replace("0.5", "1/2")
     assert keys(plan_of(respelled.replace("models", "nets").replace("trend: width", "by: width"))) == keys(plan_of())
@@ -148,6 +153,8 @@ def test_a_file_saved_on_windows_gives_the_same_plan(plan_of, encoding):
         ("learning_rate: 1e-3", "width: 2", "both fixed and an axis"),
         ("learning_rate: 1e-3", "run: train", "line 5 repeats a key"),
         ("learning_rate: 1e-3", "dataset: cifar11", "no file or folder"),
+        ("learning_rate: 1e-3", "dataset: ~no-such-user/x", "no file or folder"),
+        ("learning_rate: 1e-3", "dataset: " + "x" * 300, "no file or folder"),
         ("    learning_rate", "\tlearning_rate", "indented with spaces"),
         ("[0.5, 1]", "[1, 1]", "a value twice"),
         ("[0.5, 1]", "[1, 1.0]", "the same task"),

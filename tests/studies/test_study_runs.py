@@ -1,5 +1,7 @@
 """Studies that really run, in real worker processes."""
 
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -17,6 +19,7 @@ from cutplane.studies.study import run
 from cutplane.studies.worker import run_task
 from cutplane.tracking.checkpoints import CHECKPOINT_TAG
 from cutplane.tracking.lifecycle import ENTRY_POINT_TAG
+from cutplane.training.data.named import BUNDLED_FOLDER
 
 STUDY = """\
 title: <script>alert(1)</script>
@@ -47,6 +50,11 @@ def study_file(store, tmp_path):
 
 def runs(store):
     return store.search_runs([store.experiment_id], order_by=["start_time ASC"])
+
+
+def workers_of(process):
+    """MLflow also keeps a git process."""
+    return [child for child in process.children() if "cutplane.studies.worker" in " ".join(child.cmdline())]
 
 
 def wait_for(condition, process):
@@ -120,6 +128,21 @@ def test_a_probe_gets_its_models_robustness_for_the_mlflow_ui(store, study_file)
     assert len(set(probed.values())) == 2
 
 
+def test_a_study_of_model_files_with_no_claims_prints_its_numbers(store, tmp_path):
+    for name, bundled in (("a.keras", "simple-cnn.keras"), ("b.keras", "simple-cnn-5k.keras")):
+        shutil.copy(BUNDLED_FOLDER / bundled, name)
+    step = "{run: robustness, images: 200, corruptions: none, pgd_steps: 0, grid: {model: [a.keras, b.keras]}}"
+    (tmp_path / "own.yaml").write_text(f"steps: {{noise: {step}}}")
+    result = run(StudySpec(study="own.yaml"), ThisProcess())
+    for name, scored in zip(("a.keras", "b.keras"), runs(store)[1:], strict=True):
+        assert f"model={name} noise_accuracy {scored.data.metrics['noise_accuracy']:.3f}" in " ".join(
+            str(result).split()
+        )
+    report = Path(re.search("The report is (.*)[.]", str(result))[1])
+    assert "model=b.keras" in report.read_text(encoding="utf-8")
+    assert set(pd.read_csv(report.with_name("measurements.csv"))["model"]) == {"a.keras", "b.keras"}
+
+
 def test_a_failed_training_stops_only_its_own_probe(cli, store, study_file):
     study_file.write_text(STUDY.replace("{epochs: [1, 30]}", "{train_size: [999, 20], epochs: [1]}"))
     done = cli("study", "--study", study_file)
@@ -137,7 +160,7 @@ def test_a_crashed_worker_costs_one_task_whose_run_is_taken_up_again(store, tmp_
     command = [sys.executable, "-m", "cutplane", "study", "--study", path]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_for(lambda: len(runs(store)) == 2, process)
-        process.children()[0].kill()
+        workers_of(process)[0].kill()
         assert "1 of 2 tasks did not finish" in process.communicate()[1]
     assert process.returncode == 1
     assert run(StudySpec(study=path), ThisProcess())["tasks_reused"] == 1
@@ -149,8 +172,8 @@ def test_sigterm_closes_every_run_and_leaves_no_process(store, tmp_path):
     path.write_text(POINTS % "all")
     with psutil.Popen([sys.executable, "-m", "cutplane", "study", "--study", path]) as process:
         wait_for(lambda: len(runs(store)) == 2 and runs(store)[1].data.params, process)
-        workers = process.children(recursive=True)
+        (worker,) = workers_of(process)
         process.terminate()
     assert process.returncode == 130
-    assert not any(worker.is_running() for worker in workers)
+    assert not worker.is_running()
     assert [run.info.status for run in runs(store)] == ["KILLED", "KILLED"]
