@@ -55,6 +55,10 @@ class Points:
             return self.values[chosen]
         return self.values.take(self.rows[chosen], axis=0)
 
+    def strip(self, chosen: Indices, columns: slice) -> "Points":
+        """A copy of some columns of some points."""
+        return Points(self.values[self.rows[chosen], columns], np.arange(len(chosen)), self.scale)
+
     def offsets(self, chosen: Any, origin: NDArray[Any], dtype: DTypeLike = np.float32) -> NDArray[Any]:
         """Points minus `origin`. The subtraction comes before any rounding, so a large offset costs no precision."""
         stored = self.stored(chosen)
@@ -124,15 +128,9 @@ def _first_occurrences(everything: Points, fingerprints: NDArray[np.uint64]) -> 
     return np.flatnonzero(keep)
 
 
-def _refuse_far_rows(points: Points, middle: NDArray[Any], limit: float, row_numbers: Indices) -> None:
-    for block in points.blocks():
-        far = np.abs(points.offsets(block, middle, np.float64)).max(axis=1) > limit
-        if far.any():
-            row = row_numbers[points.rows[block][far.argmax()]]
-            raise InputError(
-                f"Row {row} of the data (counting from 0) lies over {MAX_REMOTENESS:.0e} "
-                "times as far out as a typical row, as a marker for missing values would. Remove or repair it."
-            )
+def _remoteness(points: Points, middle: NDArray[Any]) -> Floats:
+    """Each point's largest offset from `middle`."""
+    return np.concatenate([np.abs(points.offsets(block, middle, np.float64)).max(axis=1) for block in points.blocks()])
 
 
 def distinct_points(values: Any, row_numbers: Indices | None = None) -> Points:
@@ -150,9 +148,13 @@ def distinct_points(values: Any, row_numbers: Indices | None = None) -> Points:
         return points
     sample = points.spaced(TYPICAL_ROWS)
     middle = np.sort(points.stored(sample), axis=0)[len(sample) // 2]
-    spread = float(np.median(np.abs(points.offsets(sample, middle, np.float64)).max(axis=1)))
-    if value_range > MAX_REMOTENESS * spread:
-        _refuse_far_rows(points, middle, MAX_REMOTENESS * spread, row_numbers)
+    spread = float(np.median(_remoteness(points.subset(sample), middle)))
+    if value_range > (limit := MAX_REMOTENESS * spread) and (far := _remoteness(points, middle) > limit).any():
+        raise InputError(
+            f"Row {row_numbers[points.rows[far.argmax()]]} of the data (counting from 0) lies over "
+            f"{MAX_REMOTENESS:.0e} times as far out as a typical row, as a marker for missing values would. "
+            "Remove or repair it."
+        )
     if SAFE_SPREAD[0] < spread < SAFE_SPREAD[1]:
         return points
     return dataclasses.replace(points, scale=2.0 ** -math.frexp(spread)[1])

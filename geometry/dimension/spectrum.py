@@ -80,8 +80,7 @@ def _of_columns(points: Points, origin: NDArray[Any]) -> Spectrum:
 def _of_rows(points: Points, origin: NDArray[Any]) -> Spectrum:
     products = np.zeros((len(points), len(points)))
     for columns in slices(points.columns, LEAST_BLOCK_ROWS):
-        strip = Points(points.values[points.rows, columns], np.arange(len(points)), points.scale)
-        offsets = strip.offsets(slice(None), origin[columns])
+        offsets = points.strip(np.arange(len(points)), columns).offsets(slice(None), origin[columns])
         offsets -= offsets.mean(axis=0)
         products += offsets @ offsets.T
     return Spectrum(points, origin, np.zeros(0), products)

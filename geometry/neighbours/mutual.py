@@ -4,18 +4,20 @@ This halves the work on data that no screen can thin, as most embeddings are.
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.geometry.neighbours.tile import TOLERANCE, Nearest, nearer, rounding_error
-from cutplane.geometry.parallel import in_parallel
+from cutplane.geometry.parallel import in_parallel, slices
 from cutplane.geometry.points import Floats, Indices, Points, squared_lengths
 
 BLOCK_ROWS = 1536
-BLOCK_VALUES = 2**22
+STRIP_COLUMNS = 1024
 # A round has half as many jobs as there are blocks, and should divide among the cores.
 BLOCK_MULTIPLE = 4
 
@@ -35,10 +37,20 @@ def too_close(squares: Floats, points: Points, origin: NDArray[Any]) -> NDArray[
     return np.partition(squares, 1, axis=1)[:, 1] * TOLERANCE < rounding_error(lengths.astype(np.float64), np.float32)
 
 
+def _squared_distances(points: Points, origin: NDArray[Any], left: Indices, right: Indices) -> NDArray[np.float32]:
+    def within(columns: slice) -> NDArray[np.float32]:
+        a, b = (points.strip(rows, columns).offsets(slice(None), origin[columns]) for rows in (left, right))
+        # Two more columns let the one product add the lengths too.
+        weights = np.column_stack([-2 * a, squared_lengths(a), np.ones_like(a[:, 0])])
+        return weights @ np.column_stack([b, np.ones_like(b[:, 0]), squared_lengths(b)]).T
+
+    return reduce(operator.iadd, map(within, slices(points.columns, STRIP_COLUMNS)))
+
+
 def search_mutually(best: Nearest, points: Points, origin: NDArray[Any], progress: Callable[[float], object]) -> None:
     """Fills `best`, which has a row for each point."""
-    rows = np.clip(BLOCK_VALUES // points.columns, BLOCK_ROWS // 4, BLOCK_ROWS)
-    blocks = np.array_split(np.arange(len(points)), BLOCK_MULTIPLE * math.ceil(len(points) / rows / BLOCK_MULTIPLE))
+    parts = BLOCK_MULTIPLE * math.ceil(len(points) / BLOCK_ROWS / BLOCK_MULTIPLE)
+    blocks = np.array_split(np.arange(len(points)), parts)
     count = best.rows.shape[1]
 
     def limits(own: Indices, squares: NDArray[np.float32], axis: int) -> NDArray[np.float32]:
@@ -49,7 +61,7 @@ def search_mutually(best: Nearest, points: Points, origin: NDArray[Any], progres
 
     def meet(pair: tuple[int, int]) -> None:
         left, right = (blocks[block] for block in pair)
-        squares = _squared_distances(points.offsets(left, origin), points.offsets(right, origin))
+        squares = _squared_distances(points, origin, left, right)
         hits = np.flatnonzero(squares <= limits(left, squares, 1)[:, None])
         down, across = np.divmod(hits, len(right))
         best[left] = nearer(best[left], down, points.rows[right[across]], squares.take(hits))
@@ -63,9 +75,3 @@ def search_mutually(best: Nearest, points: Points, origin: NDArray[Any], progres
         list(in_parallel(meet, pairs))
         progress(1 / len(blocks))
     best.squares[best.rows == points.rows[:, None]] = 0
-
-
-def _squared_distances(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Two more columns let the one product add the lengths too."""
-    weights = np.column_stack([-2 * left, squared_lengths(left), np.ones_like(left[:, 0])])
-    return weights @ np.column_stack([right, np.ones_like(right[:, 0]), squared_lengths(right)]).T

@@ -17,6 +17,8 @@ TOLERANCE = 1e-4
 # A squared distance from a matrix product is off by at most about this many epsilons of the squared offset.
 ROUNDINGS = 16
 BLOCK_ROWS = (256, 4096)
+# Every thread holds a few arrays of a tile's size, and a row can be a large photo.
+TILE_VALUES = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,10 @@ class Nearest:
         self.squares[queries], self.rows[queries] = found.squares, found.rows
 
 
+def most_rows(points: Points) -> int:
+    return max(TILE_VALUES // points.columns, 2)
+
+
 def rounding_error(lengths: Floats, dtype: type[np.floating[Any]]) -> Floats:
     return ROUNDINGS * float(np.finfo(dtype).eps) * lengths + (UNDERFLOW if dtype is np.float32 else 0)
 
@@ -53,7 +59,7 @@ class _Tile:
 
     def scores(self, panel: Points, batches: Iterable[Indices]) -> Iterator[tuple[NDArray[Any], Indices]]:
         """Blocks of squared distance minus `lengths`, each with the stored rows of its columns."""
-        size = int(np.clip(BLOCK_VALUES // panel.columns, *BLOCK_ROWS))
+        size = min(int(np.clip(BLOCK_VALUES // panel.columns, *BLOCK_ROWS)), most_rows(panel))
         for batch in batches:
             for block in slices(len(batch), size):
                 offsets = panel.offsets(batch[block], self.origin, self.weights.dtype)

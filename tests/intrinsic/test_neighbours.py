@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from cutplane.errors import InputError
-from cutplane.geometry.neighbours import mutual, search
+from cutplane.geometry.neighbours import mutual, search, tiling
 from cutplane.geometry.neighbours.search import Search
 from cutplane.geometry.points import distinct_points
 from cutplane.training.data.loading import load_dataset
@@ -65,8 +65,9 @@ def test_any_shape_is_exact(kind, rows, columns, k, seed):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("k", [10, 200])
 def test_the_mutual_search_is_exact(kind, k, monkeypatch):
-    monkeypatch.setattr(search._Tiling, "screens_poorly", lambda *_: True)
+    monkeypatch.setattr(tiling.Tiling, "screens_poorly", lambda *_: True)
     monkeypatch.setattr(mutual, "BLOCK_ROWS", 90)
+    monkeypatch.setattr(mutual, "STRIP_COLUMNS", 32)
     values = awkward_data(kind, 501, 70, np.random.default_rng(0))
     assert_exact(np.concatenate([values[:3], values]), k)
 
@@ -74,11 +75,11 @@ def test_the_mutual_search_is_exact(kind, k, monkeypatch):
 @pytest.mark.parametrize(("kind", "is_mutual"), [("float32", True), ("flat", False), ("twins", False)])
 def test_the_mutual_search_takes_over_where_it_gains(kind, is_mutual):
     points = distinct_points(awkward_data(kind, 3000, 100, np.random.default_rng(0)))
-    assert search._Tiling(points, np.arange(len(points)), search.ShadowScreen).screens_poorly(11) == is_mutual
+    assert tiling.Tiling(points, np.arange(len(points)), search.ShadowScreen).screens_poorly(11) == is_mutual
 
 
 def test_anchors_search_every_panel(monkeypatch):
-    monkeypatch.setattr(search, "PANEL_ROWS", 333)
+    monkeypatch.setattr(tiling, "PANEL_ROWS", 333)
     values = np.random.default_rng(1).standard_normal((1005, 30))
     assert_exact(values, k=12, anchors=np.arange(3, 1005, 7))
 
@@ -115,7 +116,7 @@ def test_a_cluster_too_small_for_float32_is_exact():
 
 
 def test_a_memory_map_is_never_copied_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "PANEL_ROWS", 20_000)
+    monkeypatch.setattr(tiling, "PANEL_ROWS", 20_000)
     monkeypatch.setattr("cutplane.geometry.parallel.MAX_THREADS", 2)
     np.save(tmp_path / "x.npy", np.random.default_rng(4).random((100_000, 400), np.float32))
     values = np.load(tmp_path / "x.npy", mmap_mode="r")
@@ -131,7 +132,7 @@ def test_a_memory_map_is_never_copied_whole(tmp_path, monkeypatch):
 def test_the_device_screen_is_exact(kind, monkeypatch):
     from cutplane.probes.device_screen import DeviceScreen
 
-    monkeypatch.setattr(search, "PANEL_ROWS", 350)
+    monkeypatch.setattr(tiling, "PANEL_ROWS", 350)
     values = awkward_data(kind, 700, 40, np.random.default_rng(0))
     assert_exact(values, engine=Search(DeviceScreen))
     points, anchors = distinct_points(values), np.arange(50)
