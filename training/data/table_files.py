@@ -13,7 +13,7 @@ from cutplane.training.data.tables import Columns, from_frame
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".vec", ".jsonl")
 SUFFIXES = (*TEXT_SUFFIXES, ".parquet")
 # How many times its size on disk a file takes while it is parsed, and how many more if it is packed.
-TEXT_SWELLING, JSON_SWELLING, GZIP_SWELLING = 4, 6, 3
+TEXT_SWELLING, JSON_SWELLING, GZIP_SWELLING = 4, 7, 3
 PARQUET_BYTES_A_VALUE = 24
 REMEDY = "Check that the file is whole, and has one point a row and the same number of values in each."
 
@@ -46,5 +46,5 @@ def read_table(path: Path, columns: Columns) -> Dataset:
             frame = pd.read_json(path, lines=True, dtype=False, precise_float=True, encoding="utf-8-sig")
             return from_frame(str(path), frame, columns)
         require_room_to_read(path, TEXT_SWELLING * size)
-        frame, decimal = read_text(path)
+        frame, decimal = read_text(path, size)
         return from_frame(str(path), frame, columns, "line {}", decimal)

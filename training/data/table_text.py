@@ -13,6 +13,7 @@ import pandas as pd
 
 from cutplane.errors import InputError
 from cutplane.training.data.dataset import EmptyDataError
+from cutplane.training.data.memory import require_room_to_read
 from cutplane.training.data.table_cells import BRACKETED, NUMBER, is_vector
 
 # None is any run of spaces, which is what numpy.savetxt writes.
@@ -21,6 +22,7 @@ SURVEYED_LINES = 200
 # A cell that holds a printed array runs over a hundred lines, so the survey goes on at least this far.
 SURVEYED_CHARACTERS = 2**18
 MISSING = re.compile(r"[+-]?(nan|inf|infinity)|#?n/?a|null|none|\?|", re.IGNORECASE)
+CELL_BYTES = 28
 GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}"
 
 
@@ -118,13 +120,15 @@ def _refuse_grouped_digits(path: Path, lines: list[str], layout: Layout) -> None
         )
 
 
-def read_text(path: Path) -> tuple[pd.DataFrame, str]:
-    """The table and its decimal mark. Columns without a name have an empty one."""
+def read_text(path: Path, characters: int) -> tuple[pd.DataFrame, str]:
+    """The table, of about that many `characters`, and its decimal mark. Columns without a name have an empty one."""
     lines = _first_lines(path)
     layout = _layout(path, lines)
     if layout.decimal == ",":
         _refuse_grouped_digits(path, lines, layout)
     width = max(layout.width, len(layout.header))
+    # Short numbers take far more room as cells than as text.
+    require_room_to_read(path, CELL_BYTES * width * characters * len(lines) / sum(map(len, lines)))
     # Among word vectors, a quotation mark is a word.
     has_words = layout.delimiter is None and any(line.count('"') % 2 for line in lines)
     with _open(path) as file:
