@@ -67,8 +67,8 @@ def _devices() -> Finding:
     import psutil
     from joblib import cpu_count
 
-    memory = f"{psutil.virtual_memory().available / 1e9:.0f} GB of free memory"
-    return Finding(OK, f"{cpu_count()} cores, {memory}, {'; '.join(_gpus()) or 'no NVIDIA GPU'}.")
+    memory, gpus = psutil.virtual_memory().available / 1e9, "; ".join(_gpus()) or "none"
+    return Finding(OK, f"Cores: {cpu_count()}. Free memory: {memory:.0f} GB. NVIDIA GPUs: {gpus}.")
 
 
 def _framework(code: str, install: str, install_for_gpu: str) -> Finding:

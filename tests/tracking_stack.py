@@ -26,9 +26,9 @@ def free_port():
         return free.getsockname()[1]
 
 
-def container(file_name):
+def container(file_name, kind="containers"):
     (workload,) = (d for d in yaml.safe_load_all((MANIFESTS / file_name).read_text()) if "replicas" in d["spec"])
-    return workload["spec"]["template"]["spec"]["containers"][0]
+    return workload["spec"]["template"]["spec"][kind][0]
 
 
 def _postgres_programs():
@@ -99,9 +99,7 @@ class TrackingStack:
         if (self.folder / "database" / "postmaster.pid").exists():
             self._postgres("pg_ctl", "stop", "--mode=fast")
 
-    def start(self, **overrides):
-        """Start MLflow, on the same port each time, and wait for its readiness probe."""
-        manifest = container("mlflow.yaml")
+    def _launch(self, manifest, **overrides):
         environment = self._environment_of(manifest)
         mounted = {"artifacts": self.artifacts, "auth": MANIFESTS, "tmp": self.folder}
         for mount in manifest["volumeMounts"]:
@@ -113,7 +111,15 @@ class TrackingStack:
         # As in the image, there is no `docker` on it for MLflow to call.
         environment |= {"PATH": str(Path(sys.executable).parent)} | overrides
         with self.log.open("a") as log:
-            self.process = psutil.Popen(manifest["command"], env=environment, cwd=self.folder, stdout=log, stderr=log)
+            return psutil.Popen(manifest["command"], env=environment, cwd=self.folder, stdout=log, stderr=log)
+
+    def migrate(self):
+        assert self._launch(container("mlflow.yaml", "initContainers")).wait() == 0, self.log.read_text()
+
+    def start(self, **overrides):
+        """Start MLflow, on the same port each time, and wait for its readiness probe."""
+        manifest = container("mlflow.yaml")
+        self.process = self._launch(manifest, **overrides)
         deadline = time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(requests.ConnectionError):
@@ -145,6 +151,7 @@ def tracking_stack():
         cleanup.callback(stack.stop_database)
         cleanup.callback(stack.stop)
         stack.create_database()
+        stack.migrate()
         stack.start()
         stack.add_user(stack.user, stack.password)
         yield stack

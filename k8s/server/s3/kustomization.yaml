@@ -21,7 +21,11 @@ patches:
             containers:
               - name: mlflow
                 env:
-                  - {name: MLFLOW_ARTIFACTS_DESTINATION, $patch: delete}
+                  # Named here so that the pod cannot start without it, and keep artifacts in its /tmp.
+                  - name: MLFLOW_ARTIFACTS_DESTINATION
+                    value: null
+                    valueFrom:
+                      secretKeyRef: {name: cutplane-s3, key: MLFLOW_ARTIFACTS_DESTINATION}
                 envFrom:
                   - secretRef: {name: cutplane-s3}
                 volumeMounts:

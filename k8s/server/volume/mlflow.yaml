@@ -52,7 +52,7 @@ spec:
         - name: mlflow
           image: cutplane:cpu
           command: [mlflow, server, --app-name, basic-auth]
-          env:
+          env: &environment
             - {name: MLFLOW_HOST, value: 0.0.0.0}
             - {name: MLFLOW_PORT, value: "5000"}
             - {name: MLFLOW_WORKERS, value: "1"}
@@ -96,10 +96,10 @@ spec:
             httpGet: {path: /health, port: http}
             timeoutSeconds: 10
             failureThreshold: 6
-          resources:
+          resources: &resources
             requests: {cpu: 500m, memory: 1Gi}
             limits: {memory: 4Gi}
-          securityContext:
+          securityContext: &restricted
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
@@ -107,6 +107,16 @@ spec:
           volumeMounts:
             - {name: artifacts, mountPath: /artifacts}
             - {name: auth, mountPath: /etc/mlflow, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      initContainers:
+        # MLflow refuses to start on the schema of an older version.
+        - name: migrate
+          image: cutplane:cpu
+          command: [mlflow, db, upgrade, "postgresql+psycopg:///mlflow"]
+          env: *environment
+          resources: *resources
+          securityContext: *restricted
+          volumeMounts:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: artifacts
