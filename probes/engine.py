@@ -1,8 +1,10 @@
 """Runs many climbs at once, in batches of one fixed shape whose rows are refilled as they finish.
 
-Rows never interact and the shape never changes, so a climb's result does not depend on what ran beside it.
+Rows never interact and are rounded alike in every batch, so a climb's result does not depend on what ran beside it.
 """
 
+import contextlib
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -13,7 +15,7 @@ from typing import Any, NamedTuple
 from cutplane.geometry.planes import PlaneFamily
 from cutplane.probes.classifier import Classifier
 from cutplane.probes.climbs import Climb, Outcome, Search
-from cutplane.probes.lane import Lane
+from cutplane.probes.lane import Lane, exact_sizes
 from cutplane.probes.layout import Layout
 from cutplane.probes.solvers import Solver
 from cutplane.probes.step import Step
@@ -60,11 +62,20 @@ class Engine:
                 self._ready.extendleft(request for rows in self._lanes.values() for request in rows.values())
                 self.layout, self._lanes = self.layout.smaller(), {}
 
+    def _step(self, example: Climb) -> tuple[Step, list[int]]:
+        parts = self.classifier, self.family, self.solver, example
+        if self.layout.is_elastic:
+            # Some models need to know their batch size as they are traced. Any other fault shows again below.
+            with contextlib.suppress(Exception):
+                step = Step(*parts, elastic=True)
+                return step, exact_sizes(step, self.layout.rows, example)
+        return Step(*parts), []
+
     def _compile(self, threads: ThreadPoolExecutor) -> list[Lane]:
         """First alone, since two threads must not trace Keras at once. Then together, for each lane's own copy."""
         started, example = time.perf_counter(), self._ready[0].climb
-        step = Step(self.classifier, self.family, self.solver, example)
-        lanes = [Lane(step, self.layout.rows, example) for _ in range(self.layout.lanes)]
+        step, sizes = self._step(example)
+        lanes = [Lane(step, self.layout.rows, example, sizes) for _ in range(self.layout.lanes)]
         lanes[0].run({}, set(), 1)
         list(threads.map(lambda lane: lane.run({}, set(), 1), lanes))
         self.compile_seconds += time.perf_counter() - started
@@ -103,10 +114,14 @@ class Engine:
     def _launch(self, lane: Lane, threads: ThreadPoolExecutor) -> tuple[Lane, Future[dict[int, Outcome]]]:
         rows, fresh = self._lanes[lane], {}
         for row in range(self.layout.rows):
-            if row not in rows and self._has_work():
+            if row not in rows and self._has_work() and len(rows) < self._share():
                 rows[row] = self._ready.popleft()
                 fresh[row] = rows[row].climb
         return lane, threads.submit(lane.run, fresh, set(rows), self.layout.burst)
+
+    def _share(self) -> int:
+        """When work runs short, lanes split it evenly, since a smaller batch takes less time."""
+        return math.ceil((len(self._ready) + sum(map(len, self._lanes.values()))) / self.layout.lanes)
 
     def _collect(self, rows: dict[int, _Request], ended: dict[int, Outcome]) -> None:
         for row, outcome in ended.items():

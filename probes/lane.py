@@ -1,13 +1,14 @@
 """One batch of climbs, kept on the device. A row crosses over only when its climb starts or ends."""
 
-from collections.abc import Iterable, Mapping
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError
 from cutplane.probes.climbs import Climb, Outcome, Stop
-from cutplane.probes.step import RECORDED, Step
+from cutplane.probes.step import RECORDED, Step, leaving_out
 
 Matrix = NDArray[np.float32]
 
@@ -19,8 +20,10 @@ def _padded(rows: Iterable[int]) -> NDArray[np.int32]:
 
 
 class Lane:
-    def __init__(self, step: Step, rows: int, filler: Climb) -> None:
-        self.step, self.runtime = step, step.runtime
+    """The model is shown the smallest of `sizes` that holds the running rows. Without any, it is shown all."""
+
+    def __init__(self, step: Step, rows: int, filler: Climb, sizes: Sequence[int] = ()) -> None:
+        self.step, self.runtime, self.rows, self.sizes = step, step.runtime, rows, sizes
         inputs, state = self._packed([filler] * rows)
         step.state.views(state)["stop"][:] = Stop.BUDGET
         self.inputs, self.state = map(self.runtime.ops.convert_to_tensor, (inputs, state))
@@ -32,13 +35,17 @@ class Lane:
             inputs, state = self._packed([fresh[row] for row in rows.tolist()])
             self.inputs = self.runtime.with_rows(self.inputs, rows, inputs)
             self.state = self.runtime.with_rows(self.state, rows, state)
+        shown = leaving_out(running, self.shown(len(running)), self.rows) if self.sizes else ()
         for _ in range(steps):
-            self.state, stop = self.step(self.inputs, self.state)
+            self.state, stop = self.step(self.inputs, self.state, *shown)
         ended = sorted(running.intersection(np.flatnonzero(self.runtime.ops.convert_to_numpy(stop)).tolist()))
         if not ended:
             return {}
         found = self.step.state.views(self.runtime.rows_of(self.state, _padded(ended)))
         return {row: _outcome(found, position) for position, row in enumerate(ended)}
+
+    def shown(self, running: int) -> int:
+        return min((size for size in self.sizes if size >= running), default=self.rows)
 
     def _packed(self, climbs: list[Climb]) -> tuple[Matrix, Matrix]:
         packed_inputs = np.empty((len(climbs), self.step.inputs.width), np.float32)
@@ -51,6 +58,23 @@ class Lane:
             if climb.theta is not None:
                 state["theta"][row] = climb.theta
         return packed_inputs, packed_state
+
+
+def exact_sizes(step: Step, rows: int, example: Climb) -> list[int]:
+    """The batch sizes at which an elastic step gives the very bits that it gives when full.
+
+    Kernels round differently at some sizes, and a search magnifies that. With only these, no climb can tell.
+    """
+    widest = dataclasses.replace(example, inputs=example.inputs | {"dim": step.family.max_dim})
+
+    def stepped(size: int) -> Matrix:
+        lane = Lane(step, rows, widest, [size])
+        lane.run(dict.fromkeys(range(size), widest), set(range(size)), 1)
+        return step.runtime.rows_of(lane.state, np.arange(size, dtype=np.int32))
+
+    full = stepped(rows)
+    smaller = sorted({rows * eighths // 8 for eighths in (1, 2, 3, 4, 6)} - {0})
+    return [*(size for size in smaller if np.array_equal(stepped(size), full[:size])), rows]
 
 
 def _outcome(state: Mapping[str, Matrix], row: int) -> Outcome:

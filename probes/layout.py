@@ -13,15 +13,19 @@ from cutplane.specs.process import MAX_BATCHES_SIDE_BY_SIDE
 
 @dataclass(frozen=True)
 class Layout:
-    """`lanes` batches of `rows` run side by side. The host looks at one every `burst` steps."""
+    """`lanes` batches of `rows` run side by side. The host looks at one every `burst` steps.
+
+    If it `is_elastic`, the model is spared the empty rows.
+    """
 
     rows: int
     lanes: int
     burst: int
+    is_elastic: bool
 
     @classmethod
     def for_device(cls, classifier: Classifier, searches: float, rows: int | None = None) -> "Layout":
-        """Empty rows cost as much as full ones, so a job of few `searches` gets small batches."""
+        """Empty rows are never free, so a job of few `searches` gets small batches."""
         if classifier.runtime.has_gpu:
             values, most, lanes, burst, searches_a_row = 2**23, 512, 2, 4, 1
         else:
@@ -30,9 +34,10 @@ class Layout:
             lanes, searches_a_row = (min(cpu_count(), MAX_BATCHES_SIDE_BY_SIDE), 6) if is_serial else (2, 3)
             values, most, burst = 2**16, 64, 1
         # Logits left over from vectors of eight are rounded differently, so a row's place would affect its result.
-        fewest = 8 if classifier.class_count % 2 else 4
+        fewest = 8 if classifier.class_count % 2 or classifier.runtime.is_elastic else 4
         wanted = min(values / classifier.input_dim, max(searches / lanes / searches_a_row, fewest), most)
-        return cls(rows or 2 ** int(np.log2(max(wanted, 2))), lanes, burst)
+        rows = rows or 2 ** int(np.log2(max(wanted, 2)))
+        return cls(rows, lanes, burst, classifier.runtime.is_elastic and rows > 2)
 
     def smaller(self) -> "Layout":
         at_once = smaller_batch(self.rows * self.lanes)

@@ -65,7 +65,7 @@ class Smoothing:
             reaches = iter(self.reaches)
 
             def sharpness(values: Tensor) -> Tensor | None:
-                if (reach := next(reaches, None)) is None or tuple(values.shape[:1]) != tuple(flat.shape[:1]):
+                if (reach := next(reaches, None)) is None:
                     return None
                 each = runtime.ops.reshape(lengths, (-1, *[1] * (len(values.shape) - 1)))
                 return runtime.ops.minimum(reach / each, MAX_SHARPNESS)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from cutplane.probes.classifier import Classifier
 from cutplane.probes.climbs import Stop
 from cutplane.probes.smoothing import Smoothing
-from cutplane.training.runtime import Tensor
+from cutplane.training.runtime import Function, Tensor
 
 Batch = dict[str, Tensor]
 
@@ -27,8 +27,8 @@ class Solver(ABC):
     def step(self, row: Batch, state: Batch, seen: Batch, gradient: Tensor) -> tuple[Batch, Tensor]:
         """The next theta and memory, and a `Stop`. `seen` is what theta gave; `state` counts it already."""
 
-    def guide(self, classifier: Classifier, row: Batch, state: Batch) -> Classifier:
-        """The classifier whose gradient it follows."""
+    def guide(self, classifier: Classifier, row: Batch, state: Batch, chosen: Function) -> Classifier:
+        """The classifier whose gradient it follows. It will be given only the `chosen` rows."""
         return classifier
 
     def first_that_holds(self, *cases: tuple[Tensor, Stop]) -> Tensor:
@@ -93,9 +93,9 @@ class BallDescent(Solver):
     def memory(self, size: int) -> dict[str, tuple[int, ...]]:
         return {"velocity": (size,), "shrinkage": (1,)}
 
-    def guide(self, classifier: Classifier, row: Batch, state: Batch) -> Classifier:
+    def guide(self, classifier: Classifier, row: Batch, state: Batch, chosen: Function) -> Classifier:
         stride = row["stride"][:, None] * self.ops.exp(-state["shrinkage"])
-        return self.smoothing.blurred(classifier, self.BLUR * row["radius"][:, None] * self.ops.sqrt(stride))
+        return self.smoothing.blurred(classifier, chosen(self.BLUR * row["radius"][:, None] * self.ops.sqrt(stride)))
 
     def _dot(self, a: Tensor, b: Tensor) -> Tensor:
         return self.ops.sum(a * b, axis=1, keepdims=True)

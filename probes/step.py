@@ -1,8 +1,10 @@
 """One step of a batch of climbs, as one compiled function of two packed matrices. It never waits for the host."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cutplane.geometry.planes import PlaneFamily
 from cutplane.probes.classifier import Classifier
@@ -14,10 +16,23 @@ from cutplane.training.runtime import Tensor
 RECORDED = ("excess", "log_score", "is_top", "out_of_range", "theta")
 
 
-class Step:
-    """Called with the `inputs` and the `state`, it gives the next state and each row's `Stop`."""
+def leaving_out(running: set[int], shown: int, count: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """`shown` of `count` rows, the running ones among them. Gives each row's place among those, and the rows."""
+    rows = np.array(sorted(range(count), key=lambda row: row not in running)[:shown], np.int32)
+    slots = np.full(count, shown, np.int32)
+    slots[rows] = np.arange(shown)
+    return slots, rows
 
-    def __init__(self, classifier: Classifier, family: PlaneFamily, solver: Solver, example: Climb) -> None:
+
+class Step:
+    """Called with the `inputs` and the `state`, it gives the next state and each row's `Stop`.
+
+    An `elastic` step also takes the `slots` and the `rows` of `leaving_out`, and shows the model only those rows.
+    """
+
+    def __init__(
+        self, classifier: Classifier, family: PlaneFamily, solver: Solver, example: Climb, *, elastic: bool = False
+    ) -> None:
         self.classifier, self.family, self.solver = classifier, family, solver
         self.runtime, self.ops = classifier.runtime, classifier.runtime.ops
         size = family.max_dim
@@ -26,19 +41,32 @@ class Step:
         self.state = Packing({name: np.zeros(shape) for name, shape in shapes.items()} | {"stop": np.int32(0)})
         self.inputs = Packing(example.inputs)
         self._ranks = self.ops.convert_to_tensor(family.ranks.astype(np.float32))
-        self._compiled = self.runtime.compiled(self._advance_packed)
+        self._compiled = self.runtime.compiled(self._advance_packed, elastic=elastic)
 
-    def __call__(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        return self._compiled(inputs, state)
+    def __call__(self, inputs: Tensor, state: Tensor, *shown: Tensor) -> tuple[Tensor, Tensor]:
+        return self._compiled(inputs, state, *shown)
 
-    def _advance_packed(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        advanced = self._advance(self.inputs.unpack(inputs, self.ops), self.state.unpack(state, self.ops))
-        return self.state.pack(advanced, self.ops), advanced["stop"]
+    def _advance_packed(self, inputs: Tensor, state: Tensor, *shown: Tensor) -> tuple[Tensor, Tensor]:
+        row, before = self.inputs.unpack(inputs, self.ops), self.state.unpack(state, self.ops)
+        after = self._advance(self._guide(row, before, *shown), row, before)
+        return self.state.pack(after, self.ops), after["stop"]
 
-    def _advance(self, row: Batch, state: Batch) -> Batch:
+    def _guide(self, row: Batch, state: Batch, slots: Tensor = None, rows: Tensor = None) -> Classifier:
+        ops = self.ops
+        if rows is None:
+            return self.solver.guide(self.classifier, row, state, lambda values: values)
+        guide = self.solver.guide(self.classifier, row, state, lambda values: ops.take(values, rows, axis=0))
+
+        def logits(flat: Tensor) -> Tensor:
+            shown = guide.logits(ops.take(flat, rows, axis=0))
+            return ops.take(ops.pad(shown, ((0, 1), (0, 0))), slots, axis=0)
+
+        return dataclasses.replace(guide, logits=logits)
+
+    def _advance(self, classifier: Classifier, row: Batch, state: Batch) -> Batch:
         """Evaluate each running climb, keep its best point, and move it."""
         ops, solver = self.ops, self.solver
-        seen, gradient = self._evaluate(row, state)
+        seen, gradient = self._evaluate(classifier, row, state)
         is_running = state["stop"] == int(Stop.RUNNING)
         is_best = is_running & (seen["excess"] < state["best_excess"])
         state = {**state, "steps": state["steps"] + ops.cast(is_running, "float32")}
@@ -51,8 +79,8 @@ class Step:
         stop = ops.where(is_broken, int(Stop.NOT_FINITE), stop)
         return {**state, **moved, "stop": ops.where(is_running, stop, state["stop"])}
 
-    def _evaluate(self, row: Batch, state: Batch) -> tuple[Batch, Tensor]:
-        ops, classifier = self.ops, self.solver.guide(self.classifier, row, state)
+    def _evaluate(self, classifier: Classifier, row: Batch, state: Batch) -> tuple[Batch, Tensor]:
+        ops = self.ops
 
         def loss(theta: Tensor) -> tuple[Tensor, Any]:
             pixels = row["start"] + self.family.embed(row, theta, ops)

@@ -63,23 +63,32 @@ require_gpu_if_asked(f"Keras on {NAME}", HAS_GPU)
 __all__ = ["HAS_GPU", "NAME", "RUNTIME", "USES_XLA", "Tensor", "compiled", "keras", "ops"]
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], *, elastic: bool = False) -> Callable[..., Any]:
     """`function` of tensors, compiled once for each set of shapes in the way that suits the device."""
     if NAME == "jax":
         return jax.jit(function)
-    traced = tf.function(function, jit_compile=USES_XLA, autograph=False)
-    return traced if USES_XLA else _one_copy_a_caller(traced)
+    if USES_XLA:
+        return tf.function(function, jit_compile=True, autograph=False)
+    return _one_copy_a_caller(function, elastic=elastic)
 
 
-def _one_copy_a_caller(traced: Callable[..., Any]) -> Callable[..., Any]:
+def _one_copy_a_caller(function: Callable[..., Any], *, elastic: bool) -> Callable[..., Any]:
     """Two threads inside one oneDNN kernel of a residual network crash, or get wrong results. A copy has its own."""
-    idle = [traced]
+    traced = tf.function(function, autograph=False)
+    idle: list[Callable[..., Any]] = []
+
+    def new_copy(arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        signature = None
+        if elastic:
+            *fixed, last = (tf.TensorSpec(argument.shape, argument.dtype) for argument in arguments)
+            signature = [*fixed, tf.TensorSpec([None], last.dtype)]
+        return tf.function(lambda *given: traced(*given), signature, autograph=False)
 
     def call(*arguments: Any) -> Any:
         try:
             copy = idle.pop()
         except IndexError:
-            copy = tf.function(lambda *given: traced(*given), autograph=False)
+            copy = new_copy(arguments)
         try:
             return copy(*arguments)
         finally:
@@ -109,9 +118,8 @@ class _KerasRuntime:
     has_gpu = HAS_GPU
     channel_axis = 3
     has_serial_ops = not USES_XLA and os.environ.get("TF_NUM_INTRAOP_THREADS") == "1"
-
-    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return compiled(function)
+    is_elastic = not USES_XLA
+    compiled = staticmethod(compiled)
 
     def value_and_gradient(self, function: Callable[[Tensor], tuple[Tensor, Any]], at: Tensor) -> tuple[Any, Tensor]:
         if NAME == "jax":

@@ -29,9 +29,14 @@ class Runtime(Protocol):
     channel_axis: int
     # Whether each operation keeps to one core while batches run side by side.
     has_serial_ops: bool
+    # Whether one compiled function can take batches of any length.
+    is_elastic: bool
 
-    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """`function` of tensors or arrays, made fast for repeated calls with one set of shapes."""
+    def compiled(self, function: Callable[..., Any], *, elastic: bool = False) -> Callable[..., Any]:
+        """`function` of tensors or arrays, made fast for repeated calls with one set of shapes.
+
+        If `elastic`, its last argument may change in length.
+        """
 
     def value_and_gradient(self, function: Callable[[Tensor], tuple[Tensor, Any]], at: Tensor) -> tuple[Any, Tensor]:
         """`function` returns (scalar, extras). Gives the extras, and the scalar's gradient: zero if it has none."""

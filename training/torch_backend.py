@@ -48,6 +48,9 @@ class _Ops:
     def pad(self, values: Tensor, widths: Sequence[tuple[int, int]]) -> Tensor:
         return torch.nn.functional.pad(values, [width for pair in reversed(widths) for width in pair])
 
+    def take(self, values: Tensor, indices: Tensor, axis: int) -> Tensor:
+        return values.index_select(axis, indices)
+
     def take_along_axis(self, values: Tensor, indices: Tensor, axis: int) -> Tensor:
         return values.take_along_dim(indices.long(), axis)
 
@@ -86,9 +89,9 @@ class _TorchRuntime:
     ops: Any = _Ops()
     has_gpu = DEVICE.type != "cpu"
     channel_axis = 1
-    has_serial_ops = not has_gpu
+    has_serial_ops = is_elastic = not has_gpu
 
-    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def compiled(self, function: Callable[..., Any], *, elastic: bool = False) -> Callable[..., Any]:
         """Eager: torch.compile needs a C++ compiler, and cannot see a blurred ReLU."""
         return torch.no_grad()(lambda *arguments: function(*map(self.ops.convert_to_tensor, arguments)))
 

@@ -34,3 +34,20 @@ def test_the_share_of_a_direction_in_a_plane_follows_the_beta_law(size, directio
 def test_impossible_bases_are_refused(size, nonzeros, message):
     with pytest.raises(InputError, match=message):
         PlaneFamily.create(size, nonzeros)
+
+
+def test_three_factors_give_an_orthonormal_basis_as_sparse_as_asked():
+    family = PlaneFamily.create(70_000, 34_000)
+    basis = family.basis(family.draw(np.random.default_rng(0)), 40)
+    assert (family.sheets > 1, set((basis != 0).sum(axis=1))) == (True, {34_000})
+    np.testing.assert_allclose(basis @ basis.T, np.eye(40), atol=1e-5)
+
+
+def test_planes_of_imagenets_size_follow_the_beta_law():
+    size, rng = 224 * 224 * 3, np.random.default_rng(0)
+    family, shares = PlaneFamily.create(size), []
+    normals = np.stack([np.arange(size) == 0, np.ones(size), np.arange(size) % 3 == 0], axis=1).astype(np.float32)
+    for _ in range(150):
+        shares.append((family.basis(family.draw(rng), 4) @ (normals / np.linalg.norm(normals, axis=0))) ** 2)
+    for share in np.sum(shares, axis=1).T:
+        assert stats.kstest(share, stats.beta(2, (size - 4) / 2).cdf).pvalue > 0.002

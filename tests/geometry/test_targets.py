@@ -1,7 +1,7 @@
 import pytest
 
 from cutplane.errors import InputError
-from cutplane.geometry.targets import parse_targets
+from cutplane.geometry.targets import parse_targets, sample_classes
 
 NAMES = ("cat", "Dog", "C++", "0")
 
@@ -24,3 +24,12 @@ def test_a_target_given_twice_is_measured_once():
 def test_a_bad_target_is_named_with_the_choices(text, message):
     with pytest.raises(InputError, match=message):
         classes(text)
+
+
+def test_only_many_classes_are_sampled_and_samples_nest():
+    assert sample_classes(100, None, 0) == list(range(100))
+    ten = sample_classes(1000, None, 0)
+    assert len(ten) == 10
+    assert set(ten) < set(sample_classes(1000, 30, 0))
+    assert ten != sample_classes(1000, None, 1)
+    assert sample_classes(1000, 5000, 0) == list(range(1000))

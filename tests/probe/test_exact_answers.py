@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import expit
-from toy_models import INSIDE, images, network, region, sweep_of
+from toy_models import INSIDE, convolutional, images, network, region, sweep_of
 
 from cutplane.geometry.critical import Status
 from cutplane.geometry.targets import Target
@@ -142,3 +142,11 @@ def test_resumed_equals_uninterrupted(protocol, tmp_path):
     for resumed, uninterrupted in zip(second.run(targets), expected, strict=True):
         assert resumed.points == uninterrupted.points
         np.testing.assert_equal(resumed.images, uninterrupted.images)
+
+
+def test_sparing_the_model_empty_rows_changes_no_bit():
+    x = images()[0]
+    elastic, fixed = (sweep_of(wrap([convolutional()], x[:8]), x, radius=1, planes=5) for _ in range(2))
+    fixed.engine.layout = dataclasses.replace(fixed.engine.layout, is_elastic=False)
+    assert elastic.run([Target((1,), 3)])[0].points == fixed.run([Target((1,), 3)])[0].points
+    assert not elastic.engine.layout.is_elastic or len(next(iter(elastic.engine._lanes)).sizes) > 1

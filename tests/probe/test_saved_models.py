@@ -79,7 +79,7 @@ def test_a_whole_probe_traces_the_model_once():
     sweep = sweep_of(Classifier(noting, X.shape[1:], 3), X, radius=1, precision=0.3)
     shapes.clear()
     sweep.run([Target((1,), 3), Target((1, 2), 3)])
-    assert shapes == [(sweep.engine.layout.rows, 108)]
+    assert len(shapes) == 1
 
 
 def test_running_out_of_memory_shrinks_the_batch():

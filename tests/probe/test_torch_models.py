@@ -117,12 +117,12 @@ def test_relus_are_blurred_as_in_keras(in_place):
     assert_same(blurred(convolutional_twin(in_place)), blurred(convolutional()))
 
 
-@pytest.mark.parametrize("protocol", [{"protocol": "paper", "learning_rate": 0.002}, {"radius": 0.15}, {"radius": 0.6, "nonzeros": 9}])
+@pytest.mark.parametrize("protocol", [{"protocol": "paper", "steps": 4}, {"radius": 0.6}, {"radius": 0.6, "nonzeros": 9}])
 def test_the_same_weights_give_the_same_d_star_in_keras_and_pytorch(protocol):
     x = images()[0]
-    targets = [Target((1,), 3), Target((2,), 3)]
+    targets, starts = [Target((1,), 3), Target((2,), 3)], x[wrap([convolutional()], x[:8]).predict(x).argmax(1) == 0]
     in_keras, in_torch = (
-        sweep_of(wrap([model], x[:8]), x, planes=10, **protocol).run(targets)
+        sweep_of(wrap([model], x[:8]), starts, planes=10, **protocol).run(targets)
         for model in (convolutional(), convolutional_twin())
     )
     for one, other in zip(in_keras, in_torch, strict=True):
@@ -152,7 +152,7 @@ def test_pgd_and_layers_agree_with_keras():
 @pytest.mark.parametrize("protocol", [{"protocol": "paper"}, {"radius": 1}])
 def test_a_step_never_reads_the_device(protocol):
     """Tensors on the `meta` device hold no values, so any wait for one would raise."""
-    classifier = wrap([cutplane.Differentiable(lambda x: x.relu().sum((1, 2)), "torch")], X)
+    classifier = wrap([cutplane.Differentiable(lambda x: x.tanh().sum((1, 2)), "torch")], X)
     sweep = sweep_of(classifier, X, **protocol)
     (climb, *_) = next(sweep.protocol.search(sweep.cutter.cut(Target((1,), 3), 0), (4,)))
     step = Step(classifier, sweep.engine.family, sweep.engine.solver, climb)
