@@ -40,11 +40,11 @@ class KerasModel(Model):
 
     def __init__(self, model: Any) -> None:
         inputs = getattr(model, "inputs", None)
-        if inputs and len(inputs) > 1:
-            raise InputError(f"The model has {len(inputs)} inputs, but only models of one input can be measured.")
         self.model, self.description = model, Description(tuple(inputs[0].shape[1:]) if inputs else None)
 
     def outputs(self, inputs: Tensor) -> list[Tensor]:
+        if (count := len(getattr(self.model, "inputs", None) or ())) > 1:
+            raise InputError(f"The model has {count} inputs, but only models of one input can be measured.")
         return _outputs(self.model, inputs)
 
     def weights(self) -> list[NDArray[Any]]:
