@@ -97,7 +97,7 @@ CASES = {
 if __name__ == "__main__":
     table = []
     for name, case in CASES.items():
-        found = calibrate(case, int(sys.argv[1]) if sys.argv[1:] else 1000)
+        found = calibrate(case, int(sys.argv[1]) if sys.argv[1:] else 500)
         shares = (f"{found[key]:.1%}" for key in ("covered", "differ", "any_target"))
         narrower = f"{found['unpaired'] / found['paired']:.1f}"
         table.append([name, f"{found['truth']:.2f}", *shares, f"{found['planes']:.0f}", narrower])

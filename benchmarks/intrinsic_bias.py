@@ -1,5 +1,6 @@
-"""Bias, cost and the honesty of the intervals, for every estimator: `python benchmarks/intrinsic_bias.py`."""
+"""Each estimator's bias, cost and the honesty of its interval: `python benchmarks/intrinsic_bias.py [NAME...]`."""
 
+import sys
 import time
 
 import numpy as np
@@ -12,7 +13,7 @@ from cutplane.geometry.points import distinct_points
 from cutplane.specs.intrinsic import IntrinsicSpec
 from cutplane.training.data.loading import load_dataset
 
-REQUESTS = IntrinsicSpec(estimators=("all",)).requests
+REQUESTS = IntrinsicSpec(estimators=tuple(sys.argv[1:]) or ("all",)).requests
 SAMPLES = 2500
 RANGES = ((1, 4), (6, 12), (17, 70))
 REPEATED = ("sphere-3", "m6")

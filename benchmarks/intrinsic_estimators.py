@@ -45,6 +45,14 @@ def fastest(run: Callable[[], float]) -> tuple[float, float]:
     return min(times), value
 
 
+def embeddings(rows: int, columns: int = 384) -> np.ndarray:
+    """Clusters of unit vectors whose variances fall as 1 / rank, so that no few directions hold the distances."""
+    rng = np.random.default_rng(0)
+    points = 0.7 * rng.standard_normal((200, columns))[rng.integers(200, size=rows)]
+    points = (points + rng.standard_normal((rows, columns))) / np.sqrt(np.arange(1, columns + 1))
+    return (points / np.linalg.norm(points, axis=1, keepdims=True)).astype(np.float32)
+
+
 def ours(values: np.ndarray, name: str) -> float:
     fit = dimension(values, name.partition("/")[0]).fit
     return fit.value if fit else np.nan
@@ -71,6 +79,7 @@ if __name__ == "__main__":
         if name == "gride":
             # The search's worst cases, whose dimension is their number of columns. Gride adds least to the search.
             data |= {label: manifold(label).sample(table_rows) for label in ("m9", "gaussian-128")}
+            data["embeddings"] = embeddings(table_rows)
         if name in ("pca", "participation-ratio"):
             # The rival's method depends on the shape, and its precision on the type.
             data |= {"fewer images": data["images"][: ROWS[1]], "images as bytes": images}

@@ -33,7 +33,7 @@ class Generator:
     def __post_init__(self) -> None:
         inputs = getattr(self.model, "inputs", None) or []
         if len(inputs) not in (1, 2) or any(None in given.shape[1:] for given in inputs):
-            raise InputError(f"The generator does not state one or two inputs of fixed shape. {FORM}")
+            raise InputError(f"The generator is no Keras model with one or two inputs of fixed shape. {FORM}")
 
     @cached_property
     def _latent_place(self) -> int:

@@ -124,6 +124,10 @@ def _summary(document: Document, title: str) -> str:
     rows += [["overall", "", "", _ratio_text(mean["ratio"]["50"]), mean["verdict"], ""]] if len(rows) > 1 else []
     table = console.table(["target", "d*50 of A", "d*50 of B", "B / A (95% interval)", "B is", "planes"], rows)
     lines = [table, "", document["conclusion"]]
+    if len(rows) > 1:
+        lines.append(
+            f"A target's verdict allows for {len(rows) - 1} being tested, so it is stricter than its interval."
+        )
     if (top := mean["ratio_top"]) and top["value"] is not None:
         lines.append(f"For d top, which confidence hardly affects, it is {_ratio_text(top)}.")
     lines.append(f"{title}. {document['evaluations']:,} gradients in {document['compute_seconds']:.1f} s.")

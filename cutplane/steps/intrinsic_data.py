@@ -64,7 +64,7 @@ def _generated(spec: IntrinsicSpec) -> Iterator[Source]:
 
     is_bundled = isinstance(spec.generator, str) and spec.generator == "bundled"
     models, _ = load_models((str(BUNDLED_GENERATOR) if is_bundled else spec.generator,), trusted=spec.trust_model)
-    generator = Generator(models[0])
+    generator = Generator(getattr(models[0], "model", None))
     generator.check(max(spec.latent_dims))
     for dim in dict.fromkeys(spec.latent_dims):
         yield Source(f"d_{dim}", partial(generator.dataset, dim, spec.samples or GENERATED_SAMPLES, spec.seed), dim)

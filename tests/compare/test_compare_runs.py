@@ -138,3 +138,18 @@ def test_models_that_cannot_share_planes_are_refused_before_a_run(store, other, 
     with pytest.raises(cutplane.InputError, match=message):
         cutplane.compare(model=network(), other_model=other(), dataset=images()[0])
     assert not store.search_runs([store.experiment_id])
+
+
+def test_a_keras_model_does_not_differ_from_its_weights_in_pytorch(store):
+    torch = pytest.importorskip("torch")
+    hidden, last = torch.nn.Linear(108, 16), torch.nn.Linear(16, 3)
+    for linear, dense in zip((hidden, last), network().layers[1:], strict=True):
+        linear.weight.data, linear.bias.data = (torch.tensor(weights.T) for weights in dense.get_weights())
+
+    def forward(pixels):
+        return last(hidden(pixels.permute(0, 2, 3, 1).flatten(1)).tanh())
+
+    twin = torch.nn.Sequential(hidden, last)
+    twin.forward = forward
+    result = cutplane.compare(model=network(), other_model=twin, dataset=images(), **QUICK)
+    assert ratios(result) == pytest.approx([1, 1, 1], rel=0.02)
