@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from joblib import cpu_count
 
+from cutplane import console
 from cutplane.probes.batching import smaller_batch
 from cutplane.probes.classifier import Classifier
 from cutplane.specs.process import MAX_BATCHES_SIDE_BY_SIDE
+
+# A process that outgrows the host is killed, so it gets no chance to shrink its batch.
+MAX_CPU_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Layout:
         # Logits left over from vectors of eight are rounded differently, so a row's place would affect its result.
         fewest = 8 if classifier.class_count % 2 or classifier.runtime.is_elastic else 4
         wanted = min(values / classifier.input_dim, max(searches / lanes / searches_a_row, fewest), most)
+        if rows and not classifier.runtime.has_gpu and rows > (most := max(MAX_CPU_VALUES // classifier.input_dim, 2)):
+            console.note(f"On a CPU, batches of this input size are cut to {most}.")
+            rows = most
         rows = rows or 2 ** int(np.log2(max(wanted, 2)))
         return cls(rows, lanes, burst, classifier.runtime.is_elastic and rows > 2)
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from cutplane.geometry.targets import Target
 from cutplane.probes.assembly import build_sweep
-from cutplane.probes.classifier import Classifier
+from cutplane.probes.classifier import Classifier, wrap
 from cutplane.probes.pool import Pool
+from cutplane.probes.smoothing import Smoothing
 from cutplane.specs.probe import ProbeSpec
 from cutplane.training.backend import keras, ops
 from cutplane.training.data.dataset import Split
@@ -64,3 +65,11 @@ def behaviour(classifier, x=None):
 def assert_same(one, other):
     for mine, theirs in zip(behaviour(one), behaviour(other), strict=True):
         np.testing.assert_allclose(mine, theirs, rtol=1e-3, atol=2e-4)
+
+
+def blurred(model):
+    """By a different length in each of the eight rows that `behaviour` gives it."""
+    x = images(8)[0]
+    classifier = wrap([model], x)
+    lengths = classifier.runtime.ops.convert_to_tensor(np.geomspace(1e-6, 1, 8, dtype=np.float32)[:, None])
+    return Smoothing.measure(classifier, x).blurred(classifier, lengths)

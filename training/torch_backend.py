@@ -17,8 +17,8 @@ require_gpu_if_asked("PyTorch", DEVICE.type != "cpu")
 
 __all__ = ["DEVICE", "RUNTIME", "Intercepted", "torch"]
 
-RELUS = {torch.nn.functional.relu, torch.relu, torch.Tensor.relu}
-RELUS_IN_PLACE = {torch.relu_, torch.Tensor.relu_}
+RELUS = {torch.nn.functional.relu, torch.relu, torch.Tensor.relu, torch.ops.aten.relu.default}
+RELUS_IN_PLACE = {torch.relu_, torch.Tensor.relu_, torch.ops.aten.relu_.default}
 
 
 class _Ops:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 NAME = re.compile(r"(hf:|hf-hub:)?([A-Za-z0-9][\w.-]*)/([A-Za-z0-9][\w.-]*)")
-FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".pt", ".pth", ".onnx", ".safetensors", ".pkl", ".pb")
+FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".pt", ".pt2", ".pth", ".onnx", ".safetensors", ".pkl", ".pb")
 
 
 def hub_name(source: str) -> str | None:

@@ -76,9 +76,9 @@ def log_model(run: Run, model: Any, name: str, card: ModelCard) -> str:
     import mlflow.keras
 
     client, attempt = run.client, uuid.uuid4().hex
-    about = {"source_run_id": run.id, "params": {"epoch": str(card.epoch)}, "tags": {ATTEMPT_TAG: attempt}}
+    tags, params = {ATTEMPT_TAG: attempt}, {"epoch": str(card.epoch)}
     logged = patiently(
-        lambda: client.create_logged_model(run.experiment, name, **about),
+        lambda: client.create_logged_model(run.experiment, name, source_run_id=run.id, tags=tags, params=params),
         lambda: next(iter(client.search_logged_models([run.experiment], f"tags.`{ATTEMPT_TAG}` = '{attempt}'")), None),
     )
     with tempfile.TemporaryDirectory() as scratch:
@@ -140,11 +140,11 @@ def _model_of_run(client: MlflowClient, run_id: str, epoch: str | None) -> str:
 
 
 def _describe_folder(folder: Path) -> StoredModel:
-    """Only the Keras file is taken. MLflow's own loader would unpickle whatever lies beside it."""
+    """Only the model's own file is taken. MLflow's own loader would unpickle whatever lies beside it."""
     description = Model.load(folder)
-    files = [path for suffix in ("keras", "h5") for path in sorted(folder.rglob(f"*.{suffix}"))]
+    files = [path for suffix in ("keras", "h5", "pt2", "pth") for path in sorted(folder.rglob(f"*.{suffix}"))]
     if not files:
-        raise InputError(f"That MLflow model holds no Keras file, only {', '.join(description.flavors)}.")
+        raise InputError(f"That MLflow model holds no Keras or PyTorch file, only {', '.join(description.flavors)}.")
     metadata = description.metadata or {}
     card = metadata if "cutplane_format" in metadata else {}
     if card.get("cutplane_format", 0) > MODEL_FORMAT_VERSION:

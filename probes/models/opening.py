@@ -10,7 +10,7 @@ from cutplane.probes.models.function import FunctionModel, runtime_for
 from cutplane.specs.differentiable import Differentiable
 
 KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
-TORCH_SUFFIXES = (".pt", ".pth")
+TORCH_SUFFIXES = (".pt", ".pth", ".pt2")
 
 
 def as_model(given: Any) -> Model:
@@ -56,7 +56,7 @@ def open_path(path: Path, *, trusted: bool) -> Model:
 
         return keras_model.open_file(path, trusted=trusted)
     if path.is_file() and path.suffix in TORCH_SUFFIXES:
-        _require_trust(path, "a pickle", trusted=trusted)
+        _require_trust(path, "a PyTorch file", trusted=trusted)
         from cutplane.probes.models import torch_model
 
         return torch_model.open_file(path)
@@ -65,5 +65,5 @@ def open_path(path: Path, *, trusted: bool) -> Model:
 
         return hub.open_folder(path, path)
     raise InputError(
-        f"{path} is not a .keras, .h5 or .pt file, nor the folder of a SavedModel or of a Hugging Face model."
+        f"{path} is not a .keras, .h5, .pt or .pt2 file, nor the folder of a SavedModel or of a Hugging Face model."
     )

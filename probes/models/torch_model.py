@@ -16,9 +16,9 @@ from cutplane.probes.models.torch_folding import fold_batch_norm
 from cutplane.training.runtime import Function, Tensor
 from cutplane.training.torch_backend import DEVICE, RUNTIME, Intercepted, torch
 
-nn = torch.nn
-SOFTMAXES = {nn.functional.softmax, torch.softmax, torch.Tensor.softmax}
-SIGMOIDS = {torch.sigmoid, torch.Tensor.sigmoid}
+nn, aten = torch.nn, torch.ops.aten
+SOFTMAXES = {nn.functional.softmax, torch.softmax, torch.Tensor.softmax, aten.softmax.int}
+SIGMOIDS = {torch.sigmoid, torch.Tensor.sigmoid, aten.sigmoid.default}
 REARRANGING = (nn.Identity, nn.Flatten, nn.Unflatten, nn.Dropout, nn.Dropout2d)
 UNDESCRIBED = Description()
 
@@ -136,6 +136,8 @@ def copy_of(module: Any) -> TorchModel:
 
 def open_file(path: Path) -> TorchModel:
     with reading(f"the model {path}", "Its classes must be importable here. Or pass the module itself in Python."):
+        if path.suffix == ".pt2":
+            return TorchModel(torch.export.unflatten(torch.export.load(path)))
         stored = torch.load(path, map_location=DEVICE, weights_only=False)
     if not isinstance(stored, nn.Module):
         raise InputError(

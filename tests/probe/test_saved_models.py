@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from toy_models import assert_same, convolutional, images, network, sweep_of
+from toy_models import assert_same, blurred, convolutional, images, network, sweep_of
 
 import cutplane
 from cutplane.errors import InputError
@@ -10,7 +10,6 @@ from cutplane.geometry.targets import Target
 from cutplane.probes.classifier import Classifier, wrap
 from cutplane.probes.layers import Representations
 from cutplane.probes.models.opening import open_path
-from cutplane.probes.smoothing import Smoothing
 from cutplane.training.backend import NAME, keras, ops
 
 X = images(8)[0]
@@ -24,13 +23,10 @@ def exported(model, folder):
 
 @on_tensorflow
 def test_an_exported_model_loses_its_softmax_and_is_blurred_like_the_original(tmp_path):
-    def blurred(classifier):
-        return Smoothing.measure(classifier, X).blurred(classifier, np.full((8, 1), 0.5, np.float32))
-
     model = convolutional()
     model.add(keras.layers.Softmax())
-    saved, original = wrap([exported(model, tmp_path)], X), wrap([convolutional()], X)
-    assert_same(saved, original)
+    saved, original = exported(model, tmp_path), convolutional()
+    assert_same(wrap([saved], X), wrap([original], X))
     assert_same(blurred(saved), blurred(original))
 
 

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 from scipy.special import log_softmax
-from toy_models import assert_same, behaviour, convolutional, images, network, sweep_of
+from toy_models import assert_same, behaviour, blurred, convolutional, images, network, sweep_of
 
 import cutplane
 from cutplane.errors import CutplaneError, InputError
@@ -15,8 +15,8 @@ from cutplane.probes.lane import Lane
 from cutplane.probes.layers import Representations
 from cutplane.probes.models.opening import as_model
 from cutplane.probes.robustness.pgd import Attack
-from cutplane.probes.smoothing import Smoothing
 from cutplane.probes.step import Step
+from cutplane.steps.inputs import load_models
 from cutplane.training.data.dataset import Split
 from cutplane.training.examples import Examples
 
@@ -109,15 +109,12 @@ def test_a_convolution_whose_output_is_also_used_elsewhere_is_not_folded():
 
 @pytest.mark.parametrize("in_place", [False, True])
 def test_relus_are_blurred_as_in_keras(in_place):
-    def blurred(model):
-        classifier = wrap([model], X)
-        lengths = classifier.runtime.ops.convert_to_tensor(np.geomspace(1e-6, 1, 8, dtype=np.float32)[:, None])
-        return Smoothing.measure(classifier, X).blurred(classifier, lengths)
-
     assert_same(blurred(convolutional_twin(in_place)), blurred(convolutional()))
 
 
-@pytest.mark.parametrize("protocol", [{"protocol": "paper", "steps": 4}, {"radius": 0.6}, {"radius": 0.6, "nonzeros": 9}])
+@pytest.mark.parametrize(
+    "protocol", [{"protocol": "paper", "steps": 4}, {"radius": 0.6}, {"radius": 0.6, "nonzeros": 9}]
+)
 def test_the_same_weights_give_the_same_d_star_in_keras_and_pytorch(protocol):
     x = images()[0]
     targets, starts = [Target((1,), 3), Target((2,), 3)], x[wrap([convolutional()], x[:8]).predict(x).argmax(1) == 0]
@@ -213,3 +210,14 @@ def test_a_module_goes_through_every_entry_point_and_a_pickle_needs_trust(store)
         cutplane.probe(**job | {"model": "weights.pt"}, trust_model=True)
     stored = cutplane.probe(**job | {"model": "whole.pt"}, planes=4, targets="0", trust_model=True)
     assert stored["targets"] == probed["targets"]
+
+
+@pytest.mark.parametrize("serialization_format", ["pt2", "pickle"])
+def test_a_module_logged_by_mlflow_loses_its_softmax_and_is_blurred(store, serialization_format):
+    import mlflow.pytorch
+
+    module = nn.Sequential(convolutional_twin(), nn.Softmax(1)).eval()
+    settings = {"input_example": X.transpose(0, 3, 1, 2).copy(), "pip_requirements": []}
+    mlflow.pytorch.save_model(module, "logged", serialization_format=serialization_format, **settings)
+    (logged,), _ = load_models(("logged",), trusted=True)
+    assert_same(blurred(logged), blurred(convolutional()))
