@@ -64,10 +64,11 @@ def _gpus() -> list[str]:
 
 
 def _devices() -> Finding:
-    import psutil
     from joblib import cpu_count
 
-    memory, gpus = psutil.virtual_memory().available / 1e9, "; ".join(_gpus()) or "none"
+    from cutplane.training.data.memory import free_memory
+
+    memory, gpus = free_memory() / 1e9, "; ".join(_gpus()) or "none"
     return Finding(OK, f"Cores: {cpu_count()}. Free memory: {memory:.0f} GB. NVIDIA GPUs: {gpus}.")
 
 

@@ -64,10 +64,10 @@ def host_errors() -> Iterator[None]:
         if is_exhaustion(error):
             place = "The host" if isinstance(error, MemoryError) else "The device"
             raise CutplaneError(
-                f"{place} ran out of memory. Lower --batch-size, use a smaller model or less data, or free some memory."
+                f"{place} ran out of memory. Use a smaller model, less data or, in training, a lower --batch-size."
             ) from None
         if isinstance(error, OSError) and error.errno is not None:
-            raise CutplaneError(f"The system refused: {error}. Put that right, and run this again.") from None
+            raise CutplaneError(f"The system refused: {error}. Put that right, and run this again.") from error
         raise
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from cutplane.errors import InputError, reading
 from cutplane.training.architectures.blueprint import Blueprint
 from cutplane.training.backend import HAS_GPU, Tensor, descent, ops
 from cutplane.training.batches import Batch, Feed, prefetched
+from cutplane.training.data.memory import require_room
 from cutplane.training.examples import Examples
 from cutplane.training.recipes import Recipe, is_decayed, make_optimizer, schedule
 
@@ -53,13 +53,10 @@ def _objective(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
 def _require_memory(model: Any, batch_size: int) -> None:
     """Backpropagation keeps each layer's output. A process that outgrows the host is killed without a message."""
     outputs = batch_size * sum(int(np.prod(layer.output.shape[1:])) for layer in model.layers)
-    needed = 4 * (outputs + WEIGHT_COPIES * model.count_params())
-    free = psutil.virtual_memory().available
-    if needed > free and not HAS_GPU:
-        raise InputError(
-            f"A batch of {batch_size} images of shape {model.input_shape[1:]} needs about {needed / 1e9:.0f} GB, "
-            f"and {free / 1e9:.0f} GB is free. Lower --batch-size, --image-size or --width."
-        )
+    if not HAS_GPU:
+        batch = f"A batch of {batch_size} images of shape {model.input_shape[1:]}"
+        needed = 4 * (outputs + WEIGHT_COPIES * model.count_params())
+        require_room(needed, batch, "Lower --batch-size, --image-size or --width.")
 
 
 class Trainer:

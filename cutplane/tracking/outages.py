@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
@@ -93,7 +93,7 @@ def _unless_set(name: str, value: int) -> Iterator[None]:
             os.environ.pop(name, None)
 
 
-def brief_timeout() -> Any:
+def brief_timeout() -> AbstractContextManager[None]:
     return _unless_set(MLFLOW_HTTP_REQUEST_TIMEOUT.name, PING_SECONDS)
 
 

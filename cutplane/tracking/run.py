@@ -16,7 +16,6 @@ from mlflow.utils.mlflow_tags import MLFLOW_LOGGED_ARTIFACTS
 from cutplane import console
 from cutplane.result import Result
 from cutplane.tracking.artifacts import Artifacts
-from cutplane.tracking.checkpoints import CHECKPOINT_TAG as CHECKPOINT_TAG
 from cutplane.tracking.checkpoints import Checkpoints
 from cutplane.tracking.credentials import redact
 from cutplane.tracking.outages import STORE_ERRORS, OutageError, may_pass, patience

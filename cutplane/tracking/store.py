@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -124,5 +125,5 @@ def where_to_see(experiment: str, run_id: str) -> str:
     uri, page = redact(mlflow.get_tracking_uri()), f"/#/experiments/{experiment}/runs/{run_id}"
     if is_server(uri):
         return f"See the run at {uri.rstrip('/')}{page}"
-    option = "" if uri == f"sqlite:///{Path('mlflow.db').absolute()}" else f" --backend-store-uri {uri}"
+    option = "" if database_file(uri) == Path("mlflow.db").absolute() else f" --backend-store-uri {shlex.quote(uri)}"
     return f"See the run with `mlflow ui{option}`, at http://127.0.0.1:5000{page}"

@@ -1,3 +1,4 @@
+import socket
 from functools import partial
 from pathlib import Path
 
@@ -74,3 +75,10 @@ def entry_point(request):
 def statuses(store):
     """Of the runs in the current experiment, oldest first."""
     return lambda: [run.info.status for run in store.search_runs([store.experiment_id], order_by=["start_time ASC"])]
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        yield "{}:{}".format(*ours.getsockname())

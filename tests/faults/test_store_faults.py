@@ -1,6 +1,7 @@
 """Stores that are absent, new or broken."""
 
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -10,13 +11,6 @@ import pytest
 from mlflow import MlflowClient
 
 import cutplane
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as ours:
-        ours.bind(("127.0.0.1", 0))
-        yield "{}:{}".format(*ours.getsockname())
 
 
 @pytest.fixture
@@ -52,6 +46,15 @@ def test_a_store_that_is_none_is_told_in_words(uri, tmp_path, monkeypatch, no_wa
     with pytest.raises(cutplane.CutplaneError):
         cutplane.theory()
     assert Path("notes.txt").read_text() == notes
+
+
+def test_a_new_store_in_a_folder_with_an_odd_name_is_where_the_message_says(tmp_path, monkeypatch):
+    (folder := tmp_path / "it's $(my) wörk").mkdir()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{folder}/runs.db")
+    monkeypatch.chdir(folder)
+    command = str(cutplane.theory(input_dim=6)).split("`")[1]
+    assert shlex.split(command) == ["mlflow", "ui", "--backend-store-uri", uri]
+    assert (folder / "runs.db").exists()
 
 
 def test_four_first_runs_at_once_share_one_new_store(tmp_path):

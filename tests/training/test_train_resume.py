@@ -24,7 +24,7 @@ SETTINGS = {"architecture": "resnet-8", "width": 0.25, "augmentation": "autoaugm
 
 def weights(source):
     (model,), _ = load_models((source,), trusted=False)
-    return np.concatenate([weight.ravel() for weight in model.get_weights()])
+    return np.concatenate([weight.ravel() for weight in model.model.get_weights()])
 
 
 def stop(*arguments):

@@ -1,6 +1,5 @@
 import json
 import os
-import socket
 import sys
 
 import pytest
@@ -13,13 +12,6 @@ from cutplane import doctor
 def no_cluster(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("KUBECONFIG", raising=False)
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as ours:
-        ours.bind(("127.0.0.1", 0))
-        yield "{}:{}".format(*ours.getsockname())
 
 
 def test_a_sound_machine_passes_and_no_store_is_created(cli, tmp_path):
