@@ -11,7 +11,7 @@ from cutplane.geometry.planes import random_orthonormal_rows
 def closest_approach(start: NDArray[np.float64], basis: NDArray[np.float64]) -> NDArray[np.float64]:
     """The least distance from the origin to start + θM, for the first 0, 1, 2, … rows of M."""
     # The last column of R is the start in the orthonormalised directions, so Q is never formed.
-    along = np.linalg.qr(np.vstack([basis[: len(start)], start]).T, mode="r")[:, -1]
+    along = np.asarray(np.linalg.qr(np.vstack([basis[: len(start)], start]).T, mode="r"))[:, -1]
     remaining = np.cumsum(along[::-1] ** 2)[::-1]
     distances = np.zeros(len(basis) + 1)
     distances[: len(remaining)] = np.sqrt(remaining[: len(distances)])
