@@ -44,6 +44,12 @@ class ClassifierSpec(RunSpec):
     std: tuple[float, ...] = parameter(
         (1.0,), Several(POSITIVE), "See --mean. For a model that takes pixels in 0-255, give 1/255."
     )
+    input_size: int | None = parameter(
+        None,
+        Integer(1, 4096),
+        "Bring photos to RGB squares of this side, for a model that states no size, such as a PyTorch module.",
+        late=True,
+    )
     trust_model: bool = parameter(
         False, Boolean(), "Let the model file run its own code: a Lambda layer, a SavedModel, a pickle."
     )

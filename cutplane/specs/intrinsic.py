@@ -127,7 +127,7 @@ class IntrinsicSpec(ClassifierSpec):
         if self.noise_dim is None:
             self.refuse_unused(("noise_kind",), "without --noise-dim")
         if self.model is None:
-            self.refuse_unused(("mean", "std", "layers", "layer_samples"), "without --model")
+            self.refuse_unused(("mean", "std", "input_size", "layers", "layer_samples"), "without --model")
             if self.generator is None:
                 self.refuse_unused(("trust_model",), "without --model or --generator")
         elif len(self.model) > 1:

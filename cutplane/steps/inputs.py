@@ -96,9 +96,27 @@ def load_models(sources: tuple[Any, ...] | None, *, trusted: bool) -> tuple[list
     return [model for model, _ in loaded], [origin for _, origin in loaded]
 
 
+def _photo_shape(model: Model) -> Any:
+    """H×W×C, if the model states it."""
+    shape = model.description.input_shape
+    if shape is None or None in shape:
+        return None
+    if len(shape) == 3 and shape[0] in (1, 3) and shape[2] not in (1, 3):
+        return (*shape[1:], shape[0])
+    return (*shape, 1) if len(shape) == 2 else shape
+
+
 def load_model_data(spec: ClassifierSpec, model: Model, origin: StoredModel) -> Dataset:
-    shape: Any = model.description.input_shape
-    shape = None if shape is None or None in shape else (*shape, 1) if len(shape) == 2 else shape
+    side, shape = spec.input_size, _photo_shape(model)
+    if side and shape and shape[:2] != (side, side):
+        raise InputError(f"--input-size is {side}, but the model takes inputs of shape {shape}. Leave it out.")
+    dataset = _load_data(spec, model, origin, shape or ((side, side, 3) if side else None))
+    if side and dataset.train.shape[:2] != (side, side):
+        raise InputError(f"--input-size resizes only image files, and the data's shape is {dataset.train.shape}.")
+    return dataset
+
+
+def _load_data(spec: ClassifierSpec, model: Model, origin: StoredModel, shape: Any) -> Dataset:
     if spec.dataset is None and model.description.takes_photos:
         console.note("Without --dataset, the images are crops of five photographs. Give the model's own if you can.")
         return load_dataset(PHOTOS, shape)

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.special import log_softmax
 from toy_models import assert_same, behaviour, blurred, convolutional, images, network, sweep_of
 
@@ -16,7 +17,8 @@ from cutplane.probes.layers import Representations
 from cutplane.probes.models.opening import as_model
 from cutplane.probes.robustness.pgd import Attack
 from cutplane.probes.step import Step
-from cutplane.steps.inputs import load_models
+from cutplane.specs import ProbeSpec
+from cutplane.steps.inputs import load_models, load_subject
 from cutplane.training.data.dataset import Split
 from cutplane.training.examples import Examples
 
@@ -221,3 +223,17 @@ def test_a_module_logged_by_mlflow_loses_its_softmax_and_is_blurred(store, seria
     mlflow.pytorch.save_model(module, "logged", serialization_format=serialization_format, **settings)
     (logged,), _ = load_models(("logged",), trusted=True)
     assert_same(blurred(logged), blurred(convolutional()))
+
+
+def test_photos_are_brought_to_the_size_that_a_module_or_a_function_is_given(store, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for index, image in enumerate(X):
+        Image.fromarray(np.uint8(255 * image)).resize((20, 12 + index)).save(f"photos/{index}.png")
+    function = cutplane.Differentiable(dense_twin(), "torch", input_shape=(3, 6, 6))
+    given = {"model": dense_twin(), "input_size": 6}, {"model": function}
+    np.testing.assert_allclose(
+        *(load_subject(ProbeSpec(dataset="photos", **one)).log_probs for one in given), atol=1e-5
+    )
+    for model, dataset, cause in ((function, "photos", "model takes"), (dense_twin(), X, "only image files")):
+        with pytest.raises(InputError, match=cause):
+            load_subject(ProbeSpec(model=model, dataset=dataset, input_size=8))
