@@ -9,14 +9,14 @@ from cutplane.k8s.jobs import Object, condition, container_state
 from cutplane.options import INTERRUPTED
 
 POD_GONE = "It failed, and Kubernetes has since removed its pod."
-# By what the scheduler says.
+# By what the scheduler says of each node.
 OBSTACLES = {
     r"no nodes available": "The cluster has no nodes.",
-    r"Insufficient ([\w.-]+/[\w.-]*\w)": "No node has a free GPU ({0}). It starts when one does. If the cluster has "
-    "none of that name, set --gpu-resource, or --gpus 0.",
-    r"Insufficient (cpu|memory)": "No node has that much {0} free. Wait, or lower --{0}.",
-    r"node affinity/selector": "Nodes lack the labels of --node-selector.",
-    r"untolerated taint": "Nodes have a taint that --tolerations does not list.",
+    r"Insufficient ([\w.-]+/[\w.-]*\w)": "{nodes} lack a free GPU ({0}). It starts when one is free. If the cluster "
+    "has none of that name, set --gpu-resource, or --gpus 0.",
+    r"Insufficient (cpu|memory)": "{nodes} have too little {0} free. Wait, or lower --{0}.",
+    r"node affinity/selector": "{nodes} lack the labels of --node-selector.",
+    r"untolerated taint": "{nodes} have a taint that --tolerations does not list.",
     r'persistentvolumeclaim "(.+?)" not found': "There is no volume claim {0}. Create it, or correct the setting.",
     r"unbound immediate PersistentVolumeClaims": "A volume claim has no volume yet.",
 }
@@ -44,11 +44,12 @@ def why_no_pods(event: Object) -> str:
 def why_waiting(pod: Object, events: Mapping[str, Object]) -> str | None:
     """None if it is only starting. `events` are warnings by uid."""
     if unscheduled := condition(pod, "PodScheduled", "False"):
-        message = unscheduled.get("message", "").partition(" preemption:")[0]
-        found = [
-            words.format(*m.groups()) for pattern, words in OBSTACLES.items() for m in re.finditer(pattern, message)
-        ]
-        return _quoting(" ".join(["It cannot be scheduled.", *found]), message)
+        # The rest tells why pre-emption would not help.
+        message = re.split(r" no new claims| preemption:", unscheduled.get("message", ""))[0]
+        found = [(words, match) for pattern, words in OBSTACLES.items() for match in re.finditer(pattern, message)]
+        nodes = "All nodes" if len(found) == 1 and ", " not in message else "Some nodes"
+        reasons = (words.format(*match.groups(), nodes=nodes) for words, match in found)
+        return _quoting(" ".join(["It cannot be scheduled.", *reasons]), message)
     waiting = container_state(pod, "waiting")
     if words := WAITING.get(waiting.get("reason", "")):
         return _quoting(words, waiting.get("message", ""))

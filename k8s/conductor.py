@@ -64,7 +64,7 @@ class Conductor:
 
     def execute(self, stages: Sequence[Sequence[Task]], study: StudyRun) -> dict[str, Failure]:
         """The Jobs hold all the work's tasks, whichever `stages` are due. A finished task's pod ends at once."""
-        tasks = [task for stage in self.work.stages for task in stage.tasks]
+        tasks = self.work.tasks
 
         def is_due(stage: Stage) -> bool:
             done = finished_runs(tasks, study).keys()

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from cutplane.errors import CutplaneError, InputError
+from cutplane.k8s import names
 from cutplane.k8s.client import Cluster
-from cutplane.k8s.jobs import latest_pods, stage_of
+from cutplane.k8s.jobs import has_ended, latest_pods, stage_of
 from cutplane.k8s.status import require_jobs
 
 
 def read_log(cluster: Cluster, name: str, task: str | None, *, follow: bool) -> Iterator[bytes]:
     """Of the latest attempt of STAGE/INDEX. By default, of the pod that prints the result."""
     jobs = {stage_of(job): job for job in require_jobs(cluster, name)}
-    # A sharded probe's result is its merge's.
-    stage, _, index = (task or ("merge" if "merge" in jobs else list(jobs)[-1])).partition("/")
+    has_merged = names.MERGE in jobs and has_ended(jobs[names.MERGE])
+    stage, _, index = (task or (names.MERGE if has_merged else list(jobs)[-1])).partition("/")
     index = index or "0"
     if stage not in jobs or not index.isdecimal() or int(index) >= jobs[stage]["spec"]["completions"]:
         last = {stage: job["spec"]["completions"] - 1 for stage, job in jobs.items()}

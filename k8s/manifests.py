@@ -13,6 +13,7 @@ from cutplane.k8s.work import Stage, Work
 from cutplane.options import INTERRUPTED
 from cutplane.specs.cluster import TOLERATION, ClusterSpec
 from cutplane.studies.task import digest_of
+from cutplane.tracking.outages import DEFAULT_OUTAGE_SECONDS, OUTAGE_VARIABLE
 from cutplane.tracking.owners import SUBMISSION_VARIABLE
 
 Manifest = dict[str, Any]
@@ -43,6 +44,8 @@ def _environment(work: Work, settings: ClusterSpec, has_gpu: bool) -> list[Manif
         "HOME": SCRATCH,
         "MLFLOW_TRACKING_URI": settings.tracking_uri,
         SUBMISSION_VARIABLE: work.name,
+        # A pod that starts during an outage would otherwise spend its retries in seconds.
+        OUTAGE_VARIABLE: f"{DEFAULT_OUTAGE_SECONDS:g}",
         "CUTPLANE_CACHE": CACHE_MOUNT,
         "HF_HOME": f"{CACHE_MOUNT}/huggingface",
         **_filled(CUTPLANE_DATA=work.mount),

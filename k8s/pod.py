@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from cutplane import console
-from cutplane.errors import InputError, host_errors
+from cutplane.errors import InputError
 from cutplane.k8s import names
 from cutplane.k8s.work import Work
 from cutplane.result import Result
 from cutplane.specs.process import process_environment
-from cutplane.studies.worker import finish_task
+from cutplane.studies.worker import finish_task, finished_runs
 from cutplane.tracking.credentials import redact
-from cutplane.tracking.outages import outage_seconds, patience
+from cutplane.tracking.store import where_to_see
 from cutplane.tracking.submissions import SubmissionRuns
 from cutplane.tracking.tasks import StudyRun
 
@@ -25,9 +25,11 @@ def _conduct(work: Work, runs: SubmissionRuns) -> Result:
     conductor = Conductor(Cluster(), work, runs)
     if work.study:
         return run_plan(work.spec, work.plan, conductor)
-    if failures := conductor.execute((), StudyRun(work.name, runs.experiment, None)):
+    study = StudyRun(work.name, runs.experiment, None)
+    if failures := conductor.execute((), study):
         raise InputError(f"The probe did not finish. {next(iter(failures.values())).error}")
-    return Result({}, "The shards are merged.")
+    *_, merged = finished_runs(work.tasks, study).values()
+    return Result({}, f"The shards are merged.\n\n{where_to_see(runs.experiment, work.run_id or merged.id)}")
 
 
 def _run_task(work: Work, runs: SubmissionRuns, stage: str, *, has_run: bool) -> Result:
@@ -40,7 +42,8 @@ def _run_task(work: Work, runs: SubmissionRuns, stage: str, *, has_run: bool) ->
     return finish_task(task, study, again=has_run or task.entry_point == "correlate")
 
 
-def _run(work: Work, stage: str) -> Result:
+def run_pod(file: Path, stage: str) -> Result:
+    work = Work.from_text(file.read_text(encoding="utf-8"))
     runs = SubmissionRuns(work.name, work.spec.experiment)
     os.environ["MLFLOW_EXPERIMENT_ID"] = runs.experiment
     run_id = work.run_id if stage == (names.CONDUCTOR if work.study else work.outline[-1].name) else None
@@ -55,10 +58,3 @@ def _run(work: Work, stage: str) -> Result:
         if run_id and "MLFLOW_RUN_ID" in os.environ:
             runs.end(run_id, redact(str(error)) or type(error).__name__)
         raise
-
-
-@host_errors()
-def run_pod(file: Path, stage: str) -> Result:
-    # A pod that starts during an outage would otherwise spend its retries in seconds.
-    with patience(outage_seconds()):
-        return _run(Work.from_text(file.read_text(encoding="utf-8")), stage)

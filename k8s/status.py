@@ -47,7 +47,8 @@ def state_of(jobs: list[Object]) -> str:
     """The last Job is the conductor, if there is one."""
     if has_ended(jobs[-1]):
         return FINISHED if condition(jobs[-1], "Complete") else FAILED
-    return RUNNING if any(job["status"].get("ready") for job in jobs[:-1] or jobs) else WAITING
+    current = next((job for job in jobs if not (has_ended(job) or is_held(job))), jobs[-1])
+    return RUNNING if current["status"].get("ready") else WAITING
 
 
 def _count(jobs: list[Object], field: str) -> int:

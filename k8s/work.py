@@ -13,6 +13,7 @@ from typing import Any
 
 from cutplane import console
 from cutplane.errors import InputError
+from cutplane.k8s.names import MERGE, SHARDS
 from cutplane.specs import RunSpec, StudySpec
 from cutplane.specs.cluster import ClusterSpec
 from cutplane.studies.checks import check_analysis
@@ -28,7 +29,6 @@ WORK_VERSION = 1
 # `kubectl apply` keeps a copy of each object in an annotation, which may hold 256 KiB.
 MAX_BYTES = 150_000
 MANY_PODS = 20
-SHARDS, MERGE = "shards", "merge"
 SAME_VERSION = "Build the image from the version of cutplane that submits, then cancel and submit again."
 
 
@@ -146,6 +146,10 @@ class Work:
     def stages(self) -> list[Stage]:
         """The stages on the cluster, where keys cover the files' contents as they do for a local study."""
         return self._stages(list(self._tasks(self._files)))
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for stage in self.stages for task in stage.tasks]
 
     @property
     def has_conductor(self) -> bool:

@@ -22,7 +22,6 @@ from cutplane.result import Result
 from cutplane.specs.process import collect_rarely
 from cutplane.studies.task import Task
 from cutplane.tracking.credentials import redact
-from cutplane.tracking.outages import outage_seconds, patience
 from cutplane.tracking.search import Record
 from cutplane.tracking.store import where_to_see
 from cutplane.tracking.tasks import StudyRun, TaskRuns, as_task
@@ -57,8 +56,7 @@ def finish_task(task: Task, study: StudyRun, *, again: bool = False) -> Result:
 
 def run_task(task: Task, study: StudyRun) -> str:
     """All that an executor has to call, in a process with the variables of `task_environment`. Gives the run's id."""
-    with patience(outage_seconds()):
-        return finish_task(task, study).run_id
+    return finish_task(task, study).run_id
 
 
 def _answer(request: dict[str, Any]) -> dict[str, object]:

@@ -9,6 +9,7 @@ from mlflow import MlflowClient
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from cutplane.tracking.lifecycle import TASK_TAG, TASK_TAGS
+from cutplane.tracking.outages import OUTAGE_VARIABLE, outage_seconds
 from cutplane.tracking.search import Record, Store
 
 # The ids of the runs whose models a task measured. If one is deleted and trained again, the task is due again.
@@ -30,7 +31,11 @@ class StudyRun:
 
 def task_environment(study: StudyRun) -> dict[str, str]:
     """What points another process at the study's store and experiment. The URI may hold credentials."""
-    return {"MLFLOW_TRACKING_URI": mlflow.get_tracking_uri(), "MLFLOW_EXPERIMENT_ID": study.experiment}
+    return {
+        "MLFLOW_TRACKING_URI": mlflow.get_tracking_uri(),
+        "MLFLOW_EXPERIMENT_ID": study.experiment,
+        OUTAGE_VARIABLE: f"{outage_seconds():f}",
+    }
 
 
 class TaskRuns:

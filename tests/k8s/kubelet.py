@@ -4,6 +4,7 @@ There is no container. Mount paths in the command and the variables are rewritte
 """
 
 import base64
+import os
 import re
 import signal
 import subprocess
@@ -181,6 +182,8 @@ class Kubelet:
 
         environment = {name: here(value) for name, value in variables.items()}
         environment |= {"PATH": str(Path(sys.executable).parent), "TMPDIR": here("/tmp")}
+        # These belong to the host: they choose NumPy's kernels, and so the last digits of a result.
+        environment |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
         environment |= {"KUBECONFIG": str(self._credentials(container))}
         with container.log.open("w") as log:
             command, folder = [here(word) for word in spec["command"]], here(spec["workingDir"])

@@ -4,6 +4,7 @@ import json
 import signal
 from pathlib import Path
 
+import mlflow
 import pytest
 from control_plane import until
 from tracking_stack import LOOPBACK, free_port
@@ -36,9 +37,9 @@ def explained(name, state=None):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"gpu_resource": "amd.com/gpu"}, "It cannot be scheduled. No node has a free GPU (amd.com/gpu)."),
-        ({"memory": "999Ti"}, "No node has that much memory free. Wait, or lower --memory."),
-        ({"node_selector": "pool=a100"}, "Nodes lack the labels of --node-selector."),
+        ({"gpu_resource": "amd.com/gpu"}, "It cannot be scheduled. All nodes lack a free GPU (amd.com/gpu)."),
+        ({"memory": "999Ti"}, "All nodes have too little memory free. Wait, or lower --memory."),
+        ({"node_selector": "pool=a100"}, "All nodes lack the labels of --node-selector."),
         ({"data_volume": "absent"}, "There is no volume claim absent."),
         ({"image": "mistyped"}, "The image cannot be pulled."),
         ({}, "Check that --tracking-secret and --env-secrets exist, and that the image is cutplane's. Kubernetes says"),
@@ -52,7 +53,7 @@ def test_status_explains_a_taint_and_a_toleration_overcomes_it(lab):
     lab.kubelet.pretends = True
     lab.kubelet.change_node(spec={"taints": [{"key": "example.org/spot", "value": "true", "effect": "NoSchedule"}]})
     name = submitted(ProbeSpec())
-    assert "Nodes have a taint that --tolerations does not list." in explained(name)
+    assert "All nodes have a taint that --tolerations does not list." in explained(name)
     assert "has no log" in lab.run("cutplane", "k8s", "logs", name, code=1).stderr
     assert "under way with other settings" in lab.k8s("submit", "probe", "--tolerations", "example.org/spot", code=2)
     assert f"Removed {name}" in lab.k8s("cancel", name)
@@ -147,12 +148,19 @@ def test_mlflow_run_shards_a_probe_into_the_run_that_it_made(lab, tracking, tmp_
     assert whole.info.run_id in lab.k8s("logs", name)
     options = [f"--{name}={value}" for name, value in parameters.items()]
     local = json.loads(lab.run("cutplane", "probe", *options, "--json").stdout)["mean"]["d_star"]["50"]["value"]
-    assert whole.data.metrics["d_star_50/mean"] == pytest.approx(local, rel=0.02)
+    assert whole.data.metrics["d_star_50/mean"] == local
+
+
+def test_mlflow_run_gives_its_run_to_a_studys_conductor(lab, tracking, tmp_path):
+    (tmp_path / "points.yaml").write_text(POINTS.replace("5, ", ""))
+    arguments = {"backend": "cutplane-k8s", "experiment_name": lab.namespace}
+    run = mlflow.run(str(PROJECT), "study", parameters={"study": "points.yaml"}, **arguments)
+    study, task = tracking.runs()
+    assert (study.info.run_id, task.data.tags["mlflow.parentRunId"]) == (run.run_id, run.run_id)
+    assert (study.info.status, study.data.metrics["tasks_finished"]) == ("FINISHED", 1)
 
 
 def test_the_backend_ends_its_run_when_the_pod_refuses_its_input(lab, tracking, tmp_path):
-    import mlflow
-
     lab.add_volume("data", tmp_path)
     settings = {"data_volume": "data", "data_path": str(tmp_path)}
     arguments = {"backend": "cutplane-k8s", "experiment_name": lab.namespace, "synchronous": False}

@@ -1,5 +1,6 @@
 """The full robustness study and the server's manifests, on a real control plane. No pod really runs."""
 
+import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from control_plane import until
+from tracking_stack import LOOPBACK
 
 from cutplane.k8s import status
 from cutplane.k8s.client import Cluster
@@ -18,10 +20,19 @@ SERVER = Path(__file__).parents[2] / "k8s" / "server"
 
 
 def as_conductor(lab, monkeypatch):
+    """A client as a pod makes it, from the files that a kubelet would mount."""
     path = f"/api/v1/namespaces/{lab.namespace}/serviceaccounts/cutplane-conductor/token"
     token = lab.plane.api("POST", path, {"spec": {}})["status"]["token"]
+    Path("token").write_text(token)
+    Path("namespace").write_text(lab.namespace)
     with monkeypatch.context() as patch:
-        patch.setenv("KUBECONFIG", str(lab.plane.kubeconfig("conductor", token, lab.namespace)))
+        patch.setenv("KUBERNETES_SERVICE_HOST", LOOPBACK)
+        patch.setenv("KUBERNETES_SERVICE_PORT", str(lab.plane.port))
+        patch.setenv("HOME", str(Path.cwd()))
+        patch.delenv("KUBECONFIG")
+        patch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(Path("token").absolute()))
+        patch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(lab.plane.certificate))
+        patch.setattr("cutplane.k8s.client.POD_NAMESPACE", Path("namespace"))
         return Cluster()
 
 
@@ -68,13 +79,21 @@ def test_the_server_passes_pod_security(lab, variant):
     assert "deployment.apps/cutplane-mlflow created" in applied
 
 
-def test_every_setting_passes_pod_security_and_the_check_can_fail(lab):
+def test_every_setting_passes_pod_security_and_is_the_same_applied_or_submitted(lab):
     settings = "--data-volume", "data", "--cache-volume", "cache", "--pull-secrets", "a,b", "--env-secrets", "hub"
     placing = "--node-selector", "example.org/pool=1e3,spot=y", "--tolerations", "spot,nvidia.com/gpu=on:NoSchedule"
-    manifests = lab.k8s("render", "study", *settings, *placing, "--queue", "010", "--env", "A=no,B=,C=$(HOME)")
-    assert lab.apply(manifests, "--dry-run=server").count("created") == 5
+    arguments = "study", *settings, *placing, "--queue", "010", "--env", "A=no,B=,C=$(HOME)"
+    manifests = lab.k8s("render", *arguments)
     with pytest.raises(AssertionError, match="would violate PodSecurity"):
         lab.apply(manifests.replace("runAsNonRoot: true", "runAsNonRoot: false"), "--dry-run=server")
+    _, *applied = json.loads(lab.apply(manifests, "--dry-run=server", "--output=json"))["items"]
+    lab.k8s("submit", *arguments)
+
+    def specs(jobs):
+        return sorted(json.dumps(job["spec"]).replace(job["metadata"]["uid"], "") for job in jobs)
+
+    assert len(applied) == 4
+    assert specs(lab.get("jobs")) == specs(applied)
 
 
 def test_the_roles_grant_no_more_than_is_needed(lab):

@@ -39,11 +39,6 @@ NUMBERS = ["step", "train_size", "metric", "value", "low", "high", "status"]
 OUTAGE_SECONDS = 30
 
 
-def assert_alike(rows, expected):
-    """The fitted d* differs in its last digits from one process to another."""
-    pd.testing.assert_frame_equal(pd.DataFrame(rows), pd.DataFrame(expected), rtol=1e-4)
-
-
 def stored(client, run_id, name, folder):
     return Path(client.download_artifacts(run_id, name, folder))
 
@@ -91,8 +86,8 @@ def check_like_local(lab, tracking, local, tmp_path):
     assert {run.data.tags.get("mlflow.parentRunId", run.info.run_id) for run in runs} == {parent}
     table = pd.read_csv(stored(tracking, parent, "measurements.csv", tmp_path))[NUMBERS]
     result = json.loads(stored(tracking, parent, "result.json", tmp_path).read_text())
-    assert_alike(table, expected_table)
-    assert_alike(result["claims"], expected["claims"])
+    pd.testing.assert_frame_equal(table, expected_table, check_exact=True)
+    assert result["claims"] == expected["claims"]
     assert result["claims"][0]["effect"] is not None
     assert [task["key"] for task in result["tasks"]] == [task["key"] for task in expected["tasks"]]
     assert max(map(len, lab.kubelet.gpu_holders)) == 2
@@ -128,7 +123,7 @@ def test_an_applied_study_gives_the_local_numbers_and_shows_no_password(lab, tra
     assert lab.k8s("submit", "correlate", "--study", "tiny", "--wait", "--json")["state"] == "finished"
     assert [container.stage for container in lab.kubelet.containers] == [*started, "correlate"]
     correlated = json.loads(stored(tracking, tracking.runs()[-1].info.run_id, "result.json", tmp_path).read_text())
-    assert_alike(correlated["correlations"], local[3]["correlations"])
+    assert correlated["correlations"] == local[3]["correlations"]
 
     check_no_password(lab, tracking, server)
     search = f"{server.uri}/api/2.0/mlflow/experiments/search?max_results=1"
