@@ -95,3 +95,11 @@ def test_a_study_repeats_nothing_and_its_runs_correlate_as_they_did(jobs):
     assert (study.run_id, study["tasks_reused"]) == (jobs["study"]["result"]["run_id"], 4)
     again = cutplane.correlate(**jobs["correlate"]["settings"])
     assert again | {"run_id": ""} == jobs["correlate"]["result"] | {"run_id": ""}
+
+
+def test_a_shard_merges(jobs):
+    if not (shards := MlflowClient().search_runs(["0"], "params.shard = '1/1'")):
+        pytest.skip("that release had no shards")
+    merged = cutplane.probe(**jobs["probe"]["settings"], merge=shards[0].info.run_id)
+    for now, then in zip(merged["targets"], jobs["probe"]["result"]["targets"], strict=True):
+        assert now["mean_score"] == pytest.approx(then["mean_score"])

@@ -62,8 +62,8 @@ def run_jobs() -> dict[str, Any]:
     run("robustness", model=model, images=100, corruptions="none", pgd_steps=2)
     run("intrinsic", manifold="ball-3", samples=200, breakdowns="none")
     run("theory", input_dim=6, target_dims=2, planes=4)
-    if hasattr(cutplane, "compare"):
-        run("compare", model=model, other_model=f"{model}@1", targets="0", planes=8, dims="4,32,256")
+    run("compare", model=model, other_model=f"{model}@1", targets="0", planes=8, dims="4,32,256")
+    cutplane.probe(**jobs["probe"]["settings"], shard="1/1")
     for entry_point in ("train", "probe"):
         interrupt(entry_point, jobs[entry_point]["settings"])
     return jobs
