@@ -14,7 +14,9 @@ def note(message: str) -> None:
 def progress_bar(description: str, total: int | None, unit: str, initial: int = 0) -> tqdm:
     # A log file keeps every refresh, so it gets few.
     interval = 0.2 if sys.stderr.isatty() else 5.0
-    return tqdm(desc=description, total=total, unit=unit, initial=initial, mininterval=interval, smoothing=0)
+    return tqdm(
+        desc=description, total=total, unit=unit, initial=initial, mininterval=interval, miniters=0, smoothing=0
+    )
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

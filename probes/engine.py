@@ -48,14 +48,14 @@ class Engine:
         """`on_result` may submit more."""
         self._waiting.append((search, on_result))
 
-    def run(self) -> None:
+    def run(self, on_step: Callable[[], None]) -> None:
         """Until every search has returned. If memory runs out, the unfinished climbs start again in smaller batches."""
         runtime = self.classifier.runtime
         while self._has_work():
             try:
                 with runtime.side_by_side(self.layout.lanes), ThreadPoolExecutor(self.layout.lanes) as threads:
                     self._lanes = self._lanes or {lane: {} for lane in self._compile(threads)}
-                    self._keep_busy(threads)
+                    self._keep_busy(threads, on_step)
             except Exception as error:
                 if not runtime.is_out_of_memory(error):
                     raise
@@ -81,7 +81,7 @@ class Engine:
         self.compile_seconds += time.perf_counter() - started
         return lanes
 
-    def _keep_busy(self, threads: ThreadPoolExecutor) -> None:
+    def _keep_busy(self, threads: ThreadPoolExecutor, on_step: Callable[[], None]) -> None:
         idle = list(self._lanes)
         running: deque[tuple[Lane, Future[dict[int, Outcome]]]] = deque()
         while self._has_work() or running:
@@ -93,6 +93,7 @@ class Engine:
                 running.append(self._launch(lane, threads))
             else:
                 idle.append(lane)
+            on_step()
 
     def _has_work(self) -> bool:
         # More searches than rows stay open, so that they end together instead of leaving a long, thin tail.

@@ -37,12 +37,12 @@ class Layout:
             is_serial = classifier.runtime.has_serial_ops
             lanes, searches_a_row = (min(cpu_count(), MAX_BATCHES_SIDE_BY_SIDE), 6) if is_serial else (2, 3)
             values, most, burst = 2**16, 64, 1
+            if rows and rows > (limit := max(MAX_CPU_VALUES // classifier.input_dim, 2)):
+                console.note(f"On a CPU, batches of this input size are cut to {limit}.")
+                rows = limit
         # Logits left over from vectors of eight are rounded differently, so a row's place would affect its result.
         fewest = 8 if classifier.class_count % 2 or classifier.runtime.is_elastic else 4
         wanted = min(values / classifier.input_dim, max(searches / lanes / searches_a_row, fewest), most)
-        if rows and not classifier.runtime.has_gpu and rows > (most := max(MAX_CPU_VALUES // classifier.input_dim, 2)):
-            console.note(f"On a CPU, batches of this input size are cut to {most}.")
-            rows = most
         rows = rows or 2 ** int(np.log2(max(wanted, 2)))
         return cls(rows, lanes, burst, classifier.runtime.is_elastic and rows > 2)
 

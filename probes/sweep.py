@@ -42,7 +42,8 @@ class Sweep:
             self._request(plan, next(plan))
         self._submit_queued()
         self._report_progress()
-        self.engine.run()
+        # A plane of a large model takes minutes, and the progress bar should show life meanwhile.
+        self.engine.run(on_step=self._report_progress)
         return [self._results[target] for target in targets]
 
     def _request(self, plan: Plan, tasks: list[Task]) -> None:

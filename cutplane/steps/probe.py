@@ -64,11 +64,11 @@ def watched(
 
     def on_progress(done: int, wanted: int) -> None:
         nonlocal due
-        is_first, bar.total = not bar.total, wanted
+        is_first, has_news, bar.total = not bar.total, done > bar.n, wanted
         bar.update(done - bar.n)
         if is_first:
             bar.refresh()
-        if done and (started := time.monotonic()) > due:
+        if has_news and (started := time.monotonic()) > due:
             tracked.save_checkpoint(".npz", save)
             due = time.monotonic() + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
 
