@@ -17,7 +17,7 @@ from tracking_stack import LOOPBACK, free_port
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 CONTROLLERS = "job,serviceaccount,garbagecollector,resourcequota,persistentvolume-binder"
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 400
 
 
 def until(condition, pause=0.1):

@@ -148,7 +148,7 @@ def test_a_lambda_layer_runs_only_when_trusted(store, files):
     ("change", "message"),
     [
         ({"model": "absent.keras"}, "There is no model"),
-        ({"model": "data.npz"}, "not a .keras or .h5"),
+        ({"model": "data.npz"}, "not a .keras, .h5"),
         ({"model": "cut short.keras"}, "Cannot read the model"),
         ({"model": "0" * 32}, "not found"),
         ({"model": network(classes=4)}, "4 classes, but the data has 3"),
