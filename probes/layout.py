@@ -13,6 +13,8 @@ from cutplane.specs.process import MAX_BATCHES_SIDE_BY_SIDE
 
 # A process that outgrows the host is killed, so it gets no chance to shrink its batch.
 MAX_CPU_VALUES = 2**22
+# A model of smaller inputs is so quick that picking its rows costs more than it saves.
+ELASTIC_INPUT_DIM = 2048
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,12 @@ class Layout:
             if rows and rows > (limit := max(MAX_CPU_VALUES // classifier.input_dim, 2)):
                 console.note(f"On a CPU, batches of this input size are cut to {limit}.")
                 rows = limit
+        is_elastic = classifier.runtime.is_elastic and classifier.input_dim >= ELASTIC_INPUT_DIM
         # Logits left over from vectors of eight are rounded differently, so a row's place would affect its result.
-        fewest = 8 if classifier.class_count % 2 or classifier.runtime.is_elastic else 4
+        fewest = 8 if classifier.class_count % 2 or is_elastic else 4
         wanted = min(values / classifier.input_dim, max(searches / lanes / searches_a_row, fewest), most)
         rows = rows or 2 ** int(np.log2(max(wanted, 2)))
-        return cls(rows, lanes, burst, classifier.runtime.is_elastic and rows > 2)
+        return cls(rows, lanes, burst, is_elastic and rows > 2)
 
     def smaller(self) -> "Layout":
         at_once = smaller_batch(self.rows * self.lanes)

@@ -91,3 +91,10 @@ def test_running_out_of_memory_shrinks_the_batch():
     sweeps = [sweep_of(one, X, protocol="paper", planes=3, dims=(2, 8), steps=20) for one in (hungry, exact)]
     np.testing.assert_allclose(*(sweep.run([Target((1,), 3)])[0].measure().scores for sweep in sweeps), atol=1e-4)
     assert sweeps[0].engine.layout.rows == 2
+
+
+def test_a_function_that_needs_its_batch_size_gets_full_batches():
+    x = np.random.default_rng(0).random((8, 2048), np.float32)
+    classifier = wrap([lambda batch: ops.sum(ops.reshape(batch, (int(batch.shape[0]), 2, 1024)), axis=2)], x)
+    (found,) = sweep_of(classifier, x, radius=5, planes=4, dims=(2048,)).run([Target((1,), 2)])
+    assert found.measure().scores.min() > 0.9
