@@ -3,13 +3,13 @@
 Rows never interact and are rounded alike in every batch, so a climb's result does not depend on what ran beside it.
 """
 
-import contextlib
 import math
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 from cutplane.geometry.planes import PlaneFamily
@@ -62,22 +62,16 @@ class Engine:
                 self._ready.extendleft(request for rows in self._lanes.values() for request in rows.values())
                 self.layout, self._lanes = self.layout.smaller(), {}
 
-    def _step(self, example: Climb) -> tuple[Step, list[int]]:
-        parts = self.classifier, self.family, self.solver, example
-        if self.layout.is_elastic:
-            # Some models need to know their batch size as they are traced. Any other fault shows again below.
-            with contextlib.suppress(Exception):
-                step = Step(*parts, elastic=True)
-                return step, exact_sizes(step, self.layout.rows, example)
-        return Step(*parts), []
-
     def _compile(self, threads: ThreadPoolExecutor) -> list[Lane]:
         """First alone, since two threads must not trace Keras at once. Then together, for each lane's own copy."""
         started, example = time.perf_counter(), self._ready[0].climb
-        step, sizes = self._step(example)
-        lanes = [Lane(step, self.layout.rows, example, sizes) for _ in range(self.layout.lanes)]
-        lanes[0].run({}, set(), 1)
-        list(threads.map(lambda lane: lane.run({}, set(), 1), lanes))
+        step, rows = Step(self.classifier, self.family, self.solver, example), self.layout.rows
+        sizes = exact_sizes(step, rows, example) if self.layout.is_elastic else []
+        lanes = [Lane(step, rows, example, sizes) for _ in range(self.layout.lanes)]
+        for running in [set(range(rows))] + [set()] * bool(sizes):
+            warm_up = methodcaller("run", {}, running, 1)
+            warm_up(lanes[0])
+            list(threads.map(warm_up, lanes))
         self.compile_seconds += time.perf_counter() - started
         return lanes
 

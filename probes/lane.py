@@ -20,7 +20,7 @@ def _padded(rows: Iterable[int]) -> NDArray[np.int32]:
 
 
 class Lane:
-    """The model is shown the smallest of `sizes` that holds the running rows. Without any, it is shown all."""
+    """The model is shown the smallest of `sizes` that holds the running rows. If none does, it is shown all."""
 
     def __init__(self, step: Step, rows: int, filler: Climb, sizes: Sequence[int] = ()) -> None:
         self.step, self.runtime, self.rows, self.sizes = step, step.runtime, rows, sizes
@@ -35,7 +35,8 @@ class Lane:
             inputs, state = self._packed([fresh[row] for row in rows.tolist()])
             self.inputs = self.runtime.with_rows(self.inputs, rows, inputs)
             self.state = self.runtime.with_rows(self.state, rows, state)
-        shown = leaving_out(running, self.shown(len(running)), self.rows) if self.sizes else ()
+        size = self.shown(len(running))
+        shown = leaving_out(running, size, self.rows) if size < self.rows else ()
         for _ in range(steps):
             self.state, stop = self.step(self.inputs, self.state, *shown)
         ended = sorted(running.intersection(np.flatnonzero(self.runtime.ops.convert_to_numpy(stop)).tolist()))
@@ -61,7 +62,7 @@ class Lane:
 
 
 def exact_sizes(step: Step, rows: int, example: Climb) -> list[int]:
-    """The batch sizes at which an elastic step gives the very bits that it gives when full.
+    """The smaller batch sizes at which a step gives the very bits that it gives when full.
 
     Kernels round differently at some sizes, and a search magnifies that. With only these, no climb can tell.
     """
@@ -74,7 +75,11 @@ def exact_sizes(step: Step, rows: int, example: Climb) -> list[int]:
 
     full = stepped(rows)
     smaller = sorted({rows * eighths // 8 for eighths in (1, 2, 3, 4, 6)} - {0})
-    return [*(size for size in smaller if np.array_equal(stepped(size), full[:size])), rows]
+    try:
+        return [size for size in smaller if np.array_equal(stepped(size), full[:size])]
+    except Exception:
+        # Some models need to know their batch size as they are traced.
+        return []
 
 
 def _outcome(state: Mapping[str, Matrix], row: int) -> Outcome:

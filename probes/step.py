@@ -27,12 +27,10 @@ def leaving_out(running: set[int], shown: int, count: int) -> tuple[NDArray[np.i
 class Step:
     """Called with the `inputs` and the `state`, it gives the next state and each row's `Stop`.
 
-    An `elastic` step also takes the `slots` and the `rows` of `leaving_out`, and shows the model only those rows.
+    If it is also given the `slots` and the `rows` of `leaving_out`, it shows the model only those rows.
     """
 
-    def __init__(
-        self, classifier: Classifier, family: PlaneFamily, solver: Solver, example: Climb, *, elastic: bool = False
-    ) -> None:
+    def __init__(self, classifier: Classifier, family: PlaneFamily, solver: Solver, example: Climb) -> None:
         self.classifier, self.family, self.solver = classifier, family, solver
         self.runtime, self.ops = classifier.runtime, classifier.runtime.ops
         size = family.max_dim
@@ -41,10 +39,12 @@ class Step:
         self.state = Packing({name: np.zeros(shape) for name, shape in shapes.items()} | {"stop": np.int32(0)})
         self.inputs = Packing(example.inputs)
         self._ranks = self.ops.convert_to_tensor(family.ranks.astype(np.float32))
-        self._compiled = self.runtime.compiled(self._advance_packed, elastic=elastic)
+        # A graph that knows its batch size is faster, so a full batch has its own.
+        self._whole = self.runtime.compiled(self._advance_packed)
+        self._elastic = self.runtime.compiled(self._advance_packed, elastic=True)
 
     def __call__(self, inputs: Tensor, state: Tensor, *shown: Tensor) -> tuple[Tensor, Tensor]:
-        return self._compiled(inputs, state, *shown)
+        return (self._elastic if shown else self._whole)(inputs, state, *shown)
 
     def _advance_packed(self, inputs: Tensor, state: Tensor, *shown: Tensor) -> tuple[Tensor, Tensor]:
         row, before = self.inputs.unpack(inputs, self.ops), self.state.unpack(state, self.ops)

@@ -151,4 +151,4 @@ def test_sparing_the_model_empty_rows_changes_no_bit():
         fixed.engine.layout, is_elastic=fixed.engine.classifier.runtime.is_elastic
     )
     assert elastic.run([Target((1,), 3)])[0].points == fixed.run([Target((1,), 3)])[0].points
-    assert not elastic.engine.layout.is_elastic or len(next(iter(elastic.engine._lanes)).sizes) > 1
+    assert not elastic.engine.layout.is_elastic or len(next(iter(elastic.engine._lanes)).sizes) > 0
