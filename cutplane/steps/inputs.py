@@ -68,7 +68,9 @@ class Subject:
     def warning(self) -> str | None:
         if (accuracy := self.accuracy) is None:
             return None
-        chance = np.bincount(self.pool.labels).max() / len(self.pool.labels)
+        counts = np.bincount(self.pool.labels, minlength=self.classifier.class_count)
+        # A guess may also be a class that the data lacks.
+        chance = counts.max() / counts.sum() * np.mean(counts > 0)
         if accuracy <= chance + NEAR_CHANCE * (1 - chance):
             return f"The accuracy of {accuracy:.1%} is near chance ({chance:.0%}). {ADVICE}"
         recorded = min(origin.metrics.get("test_accuracy", 0) for origin in self.origins)
