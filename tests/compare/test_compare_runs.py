@@ -112,7 +112,7 @@ def test_an_interrupted_comparison_resumes_with_the_uninterrupted_result(store, 
         def stop_once(done, wanted):
             on_progress(done, wanted)
             searched.append(done)
-            if len(searched) == 30:
+            if done == 25 and searched.count(25) == 1:
                 raise KeyboardInterrupt
 
         return real_run(self, targets, stop_once)
@@ -120,8 +120,9 @@ def test_an_interrupted_comparison_resumes_with_the_uninterrupted_result(store, 
     monkeypatch.setattr(PairedSweep, "run", run)
     with pytest.raises(KeyboardInterrupt):
         cutplane.compare(**parameters)
+    reports = len(searched)
     resumed = cutplane.compare(**parameters)
-    assert searched[30] == searched[29] > 18
+    assert searched[reports] == 25
     assert len(store.search_runs([store.experiment_id])) == 2
     assert ratios(resumed) == pytest.approx(ratios(whole), rel=1e-3)
 
